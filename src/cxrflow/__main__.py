@@ -1,0 +1,3 @@
+from cxrflow.cli import main
+
+raise SystemExit(main())

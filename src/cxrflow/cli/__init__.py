@@ -1,0 +1,45 @@
+"""The `cxrflow` command.
+
+Each command is a module here with `configure(parser)` and `run(args)`, which returns the exit code.
+Only the module of the command that was asked for is imported.
+"""
+
+import argparse
+import importlib
+import sys
+
+from cxrflow.errors import InputError
+
+COMMANDS = {
+    "init": "make a study from your radiographs",
+    "check": "list every fault in a manifest, a folder or a label sheet",
+    "predict": "score radiographs with the model in staging",
+    "evaluate": "statistics and a report for any model's scores",
+    "reading-set": "export a blinded set of test radiographs for readers",
+    "promote": "put the study's latest ensemble in staging",
+    "ui": "open MLflow on this study",
+    "phantoms": "draw chest phantoms to try things on",
+    "stage": "run one stage of the pipeline, as `dvc repro` does",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="cxrflow", description="From chest radiographs to a registered model ensemble."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"cxrflow.cli.{name.replace('-', '_')}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        return int(args.run(args))
+    except (InputError, OSError) as error:
+        print(f"cxrflow: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,1 @@
+"""From files and sheets to a split cohort and a store of pixels."""

@@ -1,0 +1,55 @@
+"""Where a study keeps its files."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cxrflow.config import Params
+
+
+class Study:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.params_file = self.root / "params.yaml"
+        self.out = out = self.root / "out"
+        self.stamps = out / "stamps"
+        self.store = out / "store"
+        # ingest
+        self.manifest = out / "ingest" / "manifest.parquet"
+        # validate
+        self.cohort = out / "validate" / "cohort.parquet"
+        self.manifest_checks = out / "validate" / "checks.json"
+        # split
+        self.split = out / "split.csv"
+        self.excluded = out / "excluded.csv"
+        self.radiographs = out / "cohort" / "radiographs.parquet"
+        self.phases = out / "cohort" / "phases"
+        self.flow = out / "cohort" / "flow.json"
+        self.split_checks = out / "cohort" / "checks.json"
+        # segment, crop, tune, train
+        self.segment = out / "segment"
+        self.boxes = out / "crop" / "boxes.parquet"
+        self.crop_summary = out / "crop" / "summary.json"
+        self.tune = out / "tune"
+        self.tuned = out / "tuned.json"
+        self.train = out / "train"
+        # ensemble
+        self.model = out / "ensemble" / "model"
+        self.candidates = out / "ensemble" / "candidates.json"
+        self.scores = out / "ensemble" / "scores"
+        # evaluate
+        self.predictions = out / "predictions.csv"
+        self.metrics = out / "metrics.json"
+        self.evaluation = out / "evaluation"
+        self.plots = out / "plots"
+        # register, promote, report
+        self.registered = out / "registered.json"
+        self.promotion = out / "promotion.json"
+        self.report = out / "report.html"
+
+    @cached_property
+    def params(self) -> "Params":
+        from cxrflow.config import read_params
+
+        return read_params(self.params_file)

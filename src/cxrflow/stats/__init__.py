@@ -1,0 +1,1 @@
+"""Figures with intervals whose sampling unit is the patient. Needs no torch."""

@@ -1,0 +1,1 @@
+"""Augmentation, the fit loop, jobs, tuning and the choice of an ensemble."""
