@@ -1,0 +1,37 @@
+"""Why a row of the manifest is left out, in words for the report."""
+
+FAULTS = {
+    "missing_file": "file not found",
+    "empty_file": "empty file",
+    "truncated": "file ends early",
+    "unknown_format": "unknown file format",
+    "too_large": "image too large",
+    "repeated_row": "listed twice",
+    "repeated_id": "image id used twice",
+    "conflicting_labels": "contradictory labels",
+    "conflicting_patients": "contradictory patient ids",
+    "unmatched_row": "sheet row matches no radiograph",
+    "no_patient": "no patient id",
+    "bad_value": "unreadable age or date",
+    "not_an_image": "file holds no picture",
+    "not_a_radiograph": "other modality",
+}
+"""Unreadable or contradictory rows. They count toward `data.max_excluded`."""
+
+EXPECTED = {
+    "unlabelled": "no label",
+    "discordant_tests": "lab tests disagree",
+    "unused_test": "lab test with no radiograph",
+    "other_file": "report, index or other modality",
+    "not_downloaded": "listed by the publisher, not downloaded",
+}
+"""What any export or public set holds beside its usable radiographs."""
+
+
+def is_fault(cause: str) -> bool:
+    """Whether a cause given at ingest counts toward `data.max_excluded`."""
+    return bool(cause) and cause not in EXPECTED
+
+
+def wording(cause: str) -> str:
+    return FAULTS.get(cause) or EXPECTED.get(cause) or cause.replace("_", " ")
