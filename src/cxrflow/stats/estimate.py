@@ -1,0 +1,45 @@
+"""A figure with its 95% interval, and the intervals of a binomial share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Ints = NDArray[np.intp]
+Z = float(special.ndtri(0.975))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """NaN stands for undefined."""
+
+    value: float
+    low: float
+    high: float
+
+    def as_dict(self) -> dict[str, float | None]:
+        """For JSON, which has neither NaN nor infinity."""
+        limits = {"value": self.value, "low": self.low, "high": self.high}
+        return {key: float(x) if np.isfinite(x) else None for key, x in limits.items()}
+
+
+def clopper_pearson(hits: float, total: float) -> Estimate:
+    """The exact binomial interval. Counts may be fractional, as effective sample sizes are."""
+    low = special.betaincinv(hits, total - hits + 1, 0.025) if hits > 0 else 0
+    high = special.betaincinv(hits + 1, total - hits, 0.975) if hits < total else 1
+    return Estimate(hits / total, float(low), float(high))
+
+
+def wald(value: float, variance: float) -> Estimate:
+    """The normal interval of a figure between 0 and 1."""
+    margin = Z * variance**0.5
+    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
+
+
+def effective_patients(images: NDArray) -> float:
+    """Kish's count of patients, from each one's number of images: fewer when a few dominate."""
+    images = images.astype(np.float64)
+    return float(images.sum() ** 2 / (images @ images)) if images.any() else 0.0
