@@ -1,0 +1,202 @@
+"""A DICOM file: its encoding (PS3.5, PS3.10), whether it is a radiograph, and its stored values."""
+
+import io
+import struct
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset, uid
+from pydicom.encaps import generate_fragments
+from pydicom.filereader import read_dataset
+
+from cxrflow.data.decoding.grey import Stored, shade, survives_smoothing
+from cxrflow.data.decoding.jpeg import decode_codestream, open_codestream
+from cxrflow.data.decoding.picture import (
+    MAX_BYTES,
+    Radiograph,
+    check_pixels,
+    damaged,
+    eight_bits,
+    halvings,
+    luma,
+    too_large,
+)
+from cxrflow.data.header import number, read_header, text
+from cxrflow.errors import InputError
+
+PIXEL_DATA, FLOAT_DATA, DOUBLE_DATA = 0x7FE00010, 0x7FE00008, 0x7FE00009
+UNDEFINED_LENGTH = 0xFFFFFFFF
+# Scanned films and converted pictures are filed as OT or SC; DR and XR are common local terms.
+RADIOGRAPHY = {"CR", "DX", "RG", "DR", "XR", "OT", "SC", ""}
+RADIOGRAPH_CLASSES = ("Computed Radiography", "Digital X-Ray", "Secondary Capture")
+LOSSY = {
+    uid.JPEGBaseline8Bit,
+    uid.JPEGExtended12Bit,
+    uid.JPEGLSNearLossless,
+    uid.JPEG2000,
+    uid.HTJ2K,
+}
+
+
+@dataclass(frozen=True)
+class PixelData:
+    rest: memoryview
+    """The file from the first byte of the pixels on. They are never copied out of it."""
+    tag: int
+    length: int
+    words: bool
+
+
+def is_dicom(data: bytes) -> bool:
+    """By its prefix or, without one, by a first element of group 2 or 8 that fits in the file."""
+    if b"DICM" in (data[128:132], data[:4]):
+        return True
+    if len(data) < 8 or data[:2] not in (b"\x02\0", b"\x08\0", b"\0\x08"):
+        return False
+    explicit = data[4:6].isalpha() and data[4:6].isupper()
+    return explicit or int.from_bytes(data[4:8], "little") < 256
+
+
+def read_dicom(data: bytes, size: int | None) -> Radiograph:
+    dataset, syntax, held = _parse(data)
+    held = _require_radiograph(dataset, held)
+    width, height = int(dataset.Columns), int(dataset.Rows)
+    check_pixels(width, height)
+    colour = dataset.get("SamplesPerPixel") or 1
+    if colour not in (1, 3, 4):
+        raise damaged(f"its header claims {colour} samples for each pixel")
+    if held.length != UNDEFINED_LENGTH:
+        stored = _native(held, dataset, big_endian=syntax == uid.ExplicitVRBigEndian)
+    elif syntax == uid.RLELossless:
+        stored = _run_lengths(_frame(held), dataset)
+    else:
+        reduce = halvings(width, height, size) if survives_smoothing(dataset) else 0
+        stored = _compressed(_frame(held), dataset, syntax, reduce)
+    pixels = shade(stored, dataset) if stored.codes.ndim == 2 else eight_bits(luma(stored.codes))
+    return Radiograph(pixels, width, height, read_header(dataset))
+
+
+def _parse(data: bytes) -> tuple[Dataset, uid.UID, PixelData | None]:
+    file = io.BytesIO(data)
+    file.seek(132 if data[128:132] == b"DICM" else 4 if data[:4] == b"DICM" else 0)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
+    syntax = uid.UID(text(meta, "TransferSyntaxUID"))
+    if not syntax and data[file.tell() :][:2] == b"\0\x08":
+        syntax = uid.ExplicitVRBigEndian
+    if syntax == uid.DeflatedExplicitVRLittleEndian:
+        data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise too_large("it inflates past the limit")
+        file = io.BytesIO(data)
+    held = None
+
+    def at_pixels(tag: int, vr: str | None, length: int) -> bool:
+        nonlocal held
+        if tag in (PIXEL_DATA, FLOAT_DATA, DOUBLE_DATA):
+            held = PixelData(memoryview(data)[file.tell() :], tag, length, vr == "OW")
+        elif len(data) - file.tell() < length != UNDEFINED_LENGTH:
+            raise damaged("it ends inside its DICOM header")
+        return held is not None
+
+    # pydicom sees for itself whether the VRs are implicit or explicit.
+    implicit, little = syntax == uid.ImplicitVRLittleEndian, syntax != uid.ExplicitVRBigEndian
+    dataset = read_dataset(file, implicit, little, stop_when=at_pixels)
+    if "SOPClassUID" not in dataset:
+        dataset.SOPClassUID = text(meta, "MediaStorageSOPClassUID")
+    return dataset, syntax, held
+
+
+def _require_radiograph(dataset: Dataset, held: PixelData | None) -> PixelData:
+    kind = uid.UID(text(dataset, "SOPClassUID"))
+    known = kind.type == "SOP Class"
+    if held is None:
+        if "Rows" in dataset or "Image Storage" in kind.name or not kind:
+            raise damaged("it ends before its pixels begin")
+        what = kind.name if known else "private DICOM"
+        raise InputError("not_an_image", f"it is a {what} file, with no picture. Leave it out.")
+    modality = text(dataset, "Modality").upper()
+    other_class = known and not any(name in kind.name for name in RADIOGRAPH_CLASSES)
+    if modality not in RADIOGRAPHY or (other_class and modality in ("", "OT", "SC")):
+        what = kind.name if modality in RADIOGRAPHY else f"modality {modality[:16]!r}"
+        raise InputError("not_a_radiograph", f"it is a picture of {what}. Leave it out.")
+    if (frames := number(dataset, "NumberOfFrames") or 1) > 1:
+        raise InputError(
+            "not_a_radiograph",
+            f"it is a series of {frames:.0f} frames. Export the radiograph as a file of its own.",
+        )
+    return held
+
+
+def _native(held: PixelData, dataset: Dataset, *, big_endian: bool) -> Stored:
+    depth = dataset.BitsAllocated // 8
+    dtype = np.dtype(f"{'>' if big_endian else '<'}{'u' if held.tag == PIXEL_DATA else 'f'}{depth}")
+    paired = text(dataset, "PhotometricInterpretation") == "YBR_FULL_422"
+    samples = 2 if paired else dataset.get("SamplesPerPixel") or 1
+    count = dataset.Rows * dataset.Columns * samples
+    data = held.rest[: held.length]
+    if len(data) < count * depth:
+        raise damaged(f"it holds {len(data)} of the {count * depth} bytes of its pixels")
+    if len(data) - count * depth >= dataset.Rows * depth + 2:
+        raise damaged("it holds more pixels than its header says")
+    if big_endian and depth == 1 and held.words:
+        data = np.frombuffer(data, ">u2").astype("<u2").data
+    codes = np.frombuffer(data, dtype, count).astype(dtype.newbyteorder("="), copy=False)
+    if paired:
+        # Each two pixels are stored as Y Y Cb Cr (PS3.3 C.7.6.3.1.2).
+        codes = codes.reshape(-1, 4)[:, :2].repeat(3)
+    return _arrange(codes, dataset, planar=not paired and dataset.get("PlanarConfiguration") == 1)
+
+
+def _arrange(samples: NDArray[Any], dataset: Dataset, *, planar: bool) -> Stored:
+    shape = (dataset.Rows, dataset.Columns)
+    codes = (
+        np.moveaxis(samples.reshape(-1, *shape), 0, 2) if planar else samples.reshape(*shape, -1)
+    )
+    allocated = 8 * codes.itemsize
+    bits = min(dataset.get("BitsStored") or allocated, allocated)
+    shift = (dataset.get("HighBit") or 0) + 1 - bits
+    codes = codes[..., 0] if codes.shape[2] == 1 else _rgb(codes, dataset)
+    return Stored(codes, bits, shift if 0 < shift <= allocated - bits else 0)
+
+
+def _rgb(samples: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
+    """Of luma and chroma only the luma matters here, so it stands for all three colours."""
+    if text(dataset, "PhotometricInterpretation").startswith("YBR_FULL"):
+        return samples[..., :1].repeat(3, axis=2)
+    return samples
+
+
+def _frame(held: PixelData) -> bytes:
+    """The one frame: every fragment after the offset table (PS3.5 A.4)."""
+    _, *fragments = generate_fragments(io.BytesIO(held.rest))
+    if sum(8 + len(fragment) for fragment in fragments) + 8 > len(held.rest):
+        raise damaged("its compressed pixels end early")
+    return b"".join(fragments)
+
+
+def _run_lengths(frame: bytes, dataset: Dataset) -> Stored:
+    """PS3.5 annex G: a PackBits segment for each byte of each sample, the highest byte first."""
+    count, *starts = struct.unpack_from("<16I", frame)
+    depth, pixels = dataset.BitsAllocated // 8, dataset.Rows * dataset.Columns
+    if count != depth * (dataset.get("SamplesPerPixel") or 1):
+        raise damaged("its run-length header is broken")
+    segments = [
+        np.frombuffer(imagecodecs.packbits_decode(frame[start:end]), np.uint8, pixels)
+        for start, end in zip(starts[:count], [*starts[1:count], len(frame)], strict=True)
+    ]
+    planes = np.reshape(segments, (-1, depth, pixels)).transpose(0, 2, 1)
+    return _arrange(planes.ravel().view(f">u{depth}").astype(f"u{depth}"), dataset, planar=True)
+
+
+def _compressed(frame: bytes, dataset: Dataset, syntax: uid.UID, reduce: int) -> Stored:
+    stream = open_codestream(frame)
+    if (stream.width, stream.height) != (dataset.Columns, dataset.Rows):
+        raise damaged("its header and its compressed pixels disagree on its size")
+    rgb = text(dataset, "PhotometricInterpretation") == "RGB"
+    codes = decode_codestream(stream, reduce, rgb=rgb)
+    bits = min(dataset.get("BitsStored") or stream.bits, stream.bits)
+    return Stored(codes, bits)

@@ -1,0 +1,98 @@
+"""JPEG, JPEG-LS and JPEG 2000 codestreams. Each states its size, which is read before any pixel."""
+
+import io
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from cxrflow.data.decoding.picture import check_pixels, damaged
+
+START_OF_IMAGE, END_OF_IMAGE, START_OF_2000 = b"\xff\xd8", b"\xff\xd9", b"\xff\x4f\xff\x51"
+LOSSLESS_FRAME, LS_FRAME, CODING_STYLE = 0xC3, 0xF7, 0x52
+FRAMES = {0xC0, 0xC1, 0xC2, LOSSLESS_FRAME, 0xC9, 0xCA, LS_FRAME}
+
+
+@dataclass(frozen=True)
+class Codestream:
+    data: bytes
+    width: int
+    height: int
+    bits: int
+    marker: int
+    """The kind of frame, or CODING_STYLE for JPEG 2000."""
+    signed: bool = False
+    levels: int = 0
+    """How many halvings of the picture can be decoded on their own."""
+
+
+def open_codestream(data: bytes) -> Codestream:
+    """Go by the content: a transfer syntax can name the wrong member of the family."""
+    stream = _open_jpeg(data) if data.startswith(START_OF_IMAGE) else _open_2000(data)
+    check_pixels(stream.width, stream.height)
+    return stream
+
+
+def _find_segment(data: bytes, markers: set[int]) -> int:
+    at = 2
+    while data[at + 1] not in markers:
+        if data[at] != 0xFF:
+            raise damaged("its JPEG header is broken")
+        at += 1 if data[at + 1] == 0xFF else 2 + int.from_bytes(data[at + 2 : at + 4])
+    return at
+
+
+def _open_jpeg(data: bytes) -> Codestream:
+    at = _find_segment(data, FRAMES)
+    # libjpeg would paint the missing rows grey and carry on.
+    if data.rfind(END_OF_IMAGE) < at:
+        raise damaged("its compressed pixels end early")
+    bits, height, width = struct.unpack_from(">BHH", data, at + 4)
+    return Codestream(data, width, height, bits, data[at + 1])
+
+
+def _open_2000(data: bytes) -> Codestream:
+    """T.800 A.5.1 and A.6.1. Some writers wrap the codestream in a JP2 file."""
+    data = data[data.index(START_OF_2000) :]
+    right, bottom, left, top, across, down, _, _, parts, depth = struct.unpack_from(
+        ">8IHB", data, 8
+    )
+    # OpenJPEG sets memory aside for every part of every tile that the header claims.
+    if parts > 4 or -(-right // across) * -(-bottom // down) > 10_000:
+        raise damaged("its JPEG 2000 header is broken")
+    levels = data[_find_segment(data, {CODING_STYLE}) + 9] if (parts, left, top) == (1, 0, 0) else 0
+    bits, signed = (depth & 0x7F) + 1, depth > 0x7F
+    return Codestream(data, right - left, bottom - top, bits, CODING_STYLE, signed, levels)
+
+
+def decode_codestream(stream: Codestream, halvings: int = 0, *, rgb: bool = False) -> NDArray[Any]:
+    """The samples, at `halvings` below full resolution where the stream allows.
+
+    `rgb` says that a JPEG's three components are not luma and chroma, should it not say itself.
+    """
+    if stream.marker == LS_FRAME:
+        return imagecodecs.jpegls_decode(stream.data)
+    if stream.marker != CODING_STYLE:
+        plain = rgb and b"JFIF" not in stream.data[:16] and b"Adobe" not in stream.data[:64]
+        space = "RGB" if plain else None
+        return imagecodecs.jpeg8_decode(stream.data, colorspace=space, outcolorspace=space)
+    if (halvings := min(halvings, stream.levels)) and stream.bits <= 16:
+        return _decode_reduced(stream, halvings)
+    return imagecodecs.jpeg2k_decode(stream.data)
+
+
+def _decode_reduced(stream: Codestream, halvings: int) -> NDArray[Any]:
+    image = Image.open(io.BytesIO(stream.data), formats=["JPEG2000"])
+    image.reduce = halvings  # type: ignore[method-assign, assignment]
+    # Pillow rounds the reduced size where OpenJPEG takes the ceiling, and then fails to decode.
+    step = 1 << halvings
+    image._size = (-(-stream.width // step) * step, -(-stream.height // step) * step)
+    image.load()
+    # Pillow makes signed samples unsigned, and moves them to the top of their word.
+    samples = np.asarray(image)
+    samples = samples >> (8 * samples.itemsize - stream.bits)
+    return samples ^ (stream.signed << (stream.bits - 1))

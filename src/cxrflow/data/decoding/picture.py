@@ -1,0 +1,81 @@
+"""What every decoder returns, and the limits and refusals that they share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cxrflow.errors import InputError
+
+Pixels = NDArray[np.uint8]
+
+# A detector gives up to 20 million pixels, and a 35 x 43 cm film scanned at 600 dpi 86 million.
+MAX_PIXELS = 100_000_000
+MAX_BYTES = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Radiograph:
+    """Grey pixels, the size of the original that they span, and what its header says."""
+
+    pixels: Pixels
+    width: int
+    height: int
+    header: dict[str, Any]
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise too_large(f"its header claims {width} x {height} pixels")
+
+
+def too_large(finding: str) -> InputError:
+    return InputError(
+        "too_large",
+        f"{finding}, and the limits are {MAX_PIXELS // 10**6} million pixels and "
+        f"{MAX_BYTES // 10**6} MB. If it is a radiograph, export it smaller.",
+    )
+
+
+def damaged(finding: str) -> InputError:
+    return InputError("truncated", f"{finding}. Copy or export the file again.")
+
+
+def halvings(width: int, height: int, size: int | None) -> int:
+    """How often a picture can be halved and keep `size` pixels a side (None: keep them all)."""
+    return 0 if size is None else max((min(width, height) // size).bit_length() - 1, 0)
+
+
+def stretch(values: NDArray[Any], low: float, high: float) -> NDArray[np.float64]:
+    """Spread low to high over 0 to 1."""
+    return np.clip((values - low) / ((high - low) or 1), 0, 1)
+
+
+def to_bytes(shades: NDArray[Any]) -> Pixels:
+    return np.rint(shades * 255).astype(np.uint8)
+
+
+def luma(rgb: NDArray[Any]) -> NDArray[Any]:
+    return cv2.cvtColor(np.ascontiguousarray(rgb[..., :3]), cv2.COLOR_RGB2GRAY)
+
+
+def eight_bits(grey: NDArray[Any]) -> Pixels:
+    """An 8-bit picture as it is; a deeper one stretched from its lowest to its highest value."""
+    if grey.dtype == np.uint8:
+        return grey
+    if grey.dtype == np.uint16:
+        table = stretch(np.arange(1 << 16), int(grey.min()), int(grey.max()))
+        return look_up(to_bytes(table), grey)
+    values = grey.astype(np.float64)
+    finite = values[np.isfinite(values)]
+    return to_bytes(np.nan_to_num(stretch(values, finite.min(), finite.max())))
+
+
+def look_up(table: Pixels, codes: NDArray[Any]) -> Pixels:
+    """`table[codes]`, by bands: NumPy widens indices to 64 bits, and a band stays in the cache."""
+    pixels = np.empty(codes.shape, np.uint8)
+    for top in range(0, len(codes), 16):
+        table.take(codes[top : top + 16], out=pixels[top : top + 16], mode="clip")
+    return pixels

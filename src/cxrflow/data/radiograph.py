@@ -1,0 +1,106 @@
+"""The one path from a file to pixels, for the store and the served model alike."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from stat import S_ISREG
+from typing import BinaryIO
+
+import cv2
+
+from cxrflow.data.decoding.bitmap import bitmap_format, read_bitmap
+from cxrflow.data.decoding.dicom import is_dicom, read_dicom
+from cxrflow.data.decoding.picture import MAX_BYTES, Pixels, Radiograph, damaged, too_large
+from cxrflow.errors import InputError
+
+__all__ = ["DECODER_VERSION", "Radiograph", "decode", "opened", "read_radiograph"]
+
+# Raise it with any change to the pixels or the header that a file gives: stores are then rebuilt.
+DECODER_VERSION = 1
+
+# What turns up among radiographs, by its first bytes.
+NOT_IMAGES = {
+    "a web page or XML": rb"(\xef\xbb\xbf)?\s*<[!?A-Za-z]",
+    "a PDF document": rb"%PDF-",
+    "an archive or a workbook": rb"PK\x03\x04|\x1f\x8b\x08|7z\xbc\xaf|Rar!|\xd0\xcf\x11\xe0",
+    "a macOS side file": rb"\x00\x05\x16\x07|\x00\x00\x00\x01Bud1",
+    "a Git LFS pointer": rb"version https://git-lfs",
+    "text": rb"[\t\n\r -~]+\Z",
+}
+
+
+def read_radiograph(path: Path | str) -> Pixels:
+    """A DICOM, PNG, JPEG or TIFF file at full size, as 8-bit grey with bone bright."""
+    return _read(Path(path), None).pixels.copy()
+
+
+def decode(source: Path | bytes, size: int) -> Radiograph:
+    """A file, or its bytes, with the whole picture squashed to `size` x `size`."""
+    radiograph = _read(source if isinstance(source, bytes) else Path(source), size)
+    return replace(radiograph, pixels=_squash(radiograph.pixels, size))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that could be a radiograph."""
+    try:
+        status = path.stat()
+        if not S_ISREG(status.st_mode):
+            raise InputError("missing_file", "it is not a file. Correct the path.")
+        if status.st_size > MAX_BYTES:
+            raise too_large(f"it has {status.st_size // 10**6} MB")
+        with path.open("rb") as file:
+            yield file
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise InputError("missing_file", f"it cannot be read ({reason}). Check the path.") from None
+
+
+def _read(source: Path | bytes, size: int | None) -> Radiograph:
+    if isinstance(source, bytes):
+        return _read_bytes(source, size)
+    try:
+        with opened(source) as file:
+            data = file.read()
+        return _read_bytes(data, size)
+    except InputError as error:
+        raise InputError(error.cause, f"{source}: {error}") from error.__cause__
+
+
+def _read_bytes(data: bytes, size: int | None) -> Radiograph:
+    if not data:
+        raise InputError("empty_file", "it is empty. Copy or export the file again.")
+    # DICOM first: its preamble may hold a TIFF header.
+    file_format = "DICOM" if is_dicom(data) else bitmap_format(data)
+    if file_format is None:
+        raise _unrecognised(data)
+    try:
+        # The parsers' warnings quote header values, which may identify a patient.
+        with warnings.catch_warnings(action="ignore"):
+            if file_format == "DICOM":
+                return read_dicom(data, size)
+            return read_bitmap(data, file_format, size)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        # Broken bytes surface from the parsers and codecs as errors of every type.
+        raise damaged(f"it is a {file_format} file that is damaged or ends early") from error
+
+
+def _unrecognised(data: bytes) -> InputError:
+    for what, signature in NOT_IMAGES.items():
+        if re.match(signature, data[:256]):
+            return InputError(
+                "not_an_image", f"it is {what}, not a picture. Fetch it again, or leave it out."
+            )
+    return InputError("unknown_format", "its format is unknown. Export it as DICOM, PNG or TIFF.")
+
+
+def _squash(pixels: Pixels, size: int) -> Pixels:
+    """Average over areas along a side that shrinks, and interpolate along one that grows."""
+    height, width = pixels.shape
+    shrunk = cv2.resize(pixels, (min(width, size), min(height, size)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(shrunk, (size, size), interpolation=cv2.INTER_LINEAR_EXACT)
