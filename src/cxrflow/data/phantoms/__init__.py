@@ -1,0 +1,142 @@
+"""Drawn chest radiographs with known answers, byte for byte the same on every machine."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+from joblib import cpu_count
+
+from cxrflow import atomic
+from cxrflow.data.phantoms.chest import draw_chest
+from cxrflow.data.phantoms.dice import Dice, Field
+from cxrflow.data.phantoms.files import Attributes, dicom_bytes, mask_bytes
+from cxrflow.data.phantoms.people import Patient, Vendor, enrol, read
+from cxrflow.errors import InputError
+from cxrflow.progress import progress
+
+PATIENTS = 260
+SOP_CLASSES = {"CR": "1.2.840.10008.5.1.4.1.1.1", "DX": "1.2.840.10008.5.1.4.1.1.1.1"}
+COLUMNS = {
+    "manifest": "path,patient_id,label,vendor,site,view,sex,age,study_date,mask",
+    "boxes": "image_id,x,y,width,height",
+    "calls": "image_id,reader,call",
+}
+
+
+@dataclass(frozen=True)
+class Exposure:
+    patient: Patient
+    name: str
+    day: date
+    view: str
+
+
+def draw_phantoms(folder: Path, *, patients: int = PATIENTS, seed: int = 0, size: int = 256) -> int:
+    """Fill a new folder with DICOM files of about `size` pixels a side, and return their number.
+
+    Beside them go `manifest.csv`, lung masks, `boxes.csv` and simulated readers' `calls.csv`.
+    """
+    folder = Path(folder).resolve()
+    if patients < 1:
+        raise InputError("bad_value", f"Cannot draw {patients} patients. Ask for at least one.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError("not_empty", f"{folder} is not an empty folder. Name a new one.")
+    exposures = [each for patient in enrol(patients, seed) for each in _exposures(patient, seed)]
+    lines = {table: [columns] for table, columns in COLUMNS.items()}
+    # Shading in NumPy and writing both release the GIL.
+    with atomic.writing(folder) as scratch, ThreadPoolExecutor(cpu_count()) as pool:
+        (scratch / "images").mkdir(parents=True)
+        (scratch / "masks").mkdir()
+        drawn = pool.map(lambda exposure: _draw(exposure, scratch, seed, size), exposures)
+        for tables in progress(drawn, "drawing", len(exposures)):
+            for table, rows in tables.items():
+                lines[table] += [",".join(map(str, row)) for row in rows]
+        for table, text in lines.items():
+            atomic.write_text(scratch / f"{table}.csv", "\n".join(text) + "\n")
+    return len(exposures)
+
+
+def _exposures(patient: Patient, seed: int) -> list[Exposure]:
+    dice = Dice(seed, patient.patient_id, "visits")
+    day, exposures = date(2020, 1, 1) + timedelta(dice.between(0, 700)), []
+    for number in range(1, patient.images + 1):
+        view = dice.pick(("PA", "PA", "AP"))
+        exposures.append(Exposure(patient, f"{patient.patient_id}_{number}", day, view))
+        day += timedelta(dice.between(1, 5))
+    return exposures
+
+
+def _draw(exposure: Exposure, folder: Path, seed: int, size: int) -> dict[str, list[tuple]]:
+    """Write one radiograph and its lung mask, and return its rows of each table."""
+    who, dice = exposure.patient, Dice(seed, exposure.name)
+    width = size * dice.between(82, 102) // 100
+    chest = draw_chest(
+        f"{seed}/{who.patient_id}",
+        f"{seed}/{exposure.name}",
+        shape=(width * dice.pick((95, 104, 107, 110)) // 100, width),
+        label=who.label,
+        severity=who.severity * dice.between(75, 125) // 100,
+        view=exposure.view,
+    )
+    path, mask = f"images/{exposure.name}.dcm", f"masks/{exposure.name}.png"
+    attributes = _header(exposure, dice) | _pixels(chest.attenuation, who.vendor, dice)
+    (folder / path).write_bytes(dicom_bytes(attributes))
+    (folder / mask).write_bytes(mask_bytes(chest.lungs))
+    about = (who.vendor.name, who.site, exposure.view, who.sex, who.age, exposure.day)
+    return {
+        "manifest": [(path, who.patient_id, who.label, *about, mask)],
+        "boxes": [(path, *box) for box in chest.boxes],
+        "calls": [(path, *call) for call in read(who, dice).items()],
+    }
+
+
+def _header(exposure: Exposure, dice: Dice) -> Attributes:
+    patient, vendor = exposure.patient, exposure.patient.vendor
+    return {
+        "ImageType": "ORIGINAL\\PRIMARY",
+        "SOPClassUID": SOP_CLASSES[vendor.modality],
+        "SOPInstanceUID": dice.uid(),
+        "StudyInstanceUID": dice.uid(),
+        "SeriesInstanceUID": dice.uid(),
+        "StudyDate": f"{exposure.day:%Y%m%d}",
+        "StudyTime": f"{dice.between(7, 19):02d}{dice.between(0, 59):02d}00",
+        "AccessionNumber": f"A{exposure.name[1:].replace('_', '')}",
+        "Modality": vendor.modality,
+        "Manufacturer": vendor.name,
+        "ManufacturerModelName": f"{vendor.name[0]}{vendor.bits}",
+        "InstitutionName": patient.site,
+        "PatientName": "PHANTOM",
+        "PatientID": patient.patient_id,
+        "PatientSex": patient.sex,
+        "PatientAge": f"{patient.age:03d}Y",
+        "BodyPartExamined": "CHEST",
+        "ViewPosition": exposure.view,
+        "KVP": vendor.kvp + 5 * dice.between(-1, 1),
+        "ExposureInuAs": 100 * dice.between(12, 40),
+    }
+
+
+def _pixels(attenuation: Field, vendor: Vendor, dice: Dice) -> Attributes:
+    """The exposure's own contrast and brightness, then the vendor's curve, depth and polarity."""
+    top = (1 << vendor.bits) - 1
+    shade = attenuation.astype(np.int64) * dice.between(60, 72) + dice.between(1000, 5000)
+    shade = np.clip(shade, 0, 65535)
+    shade += shade * (65535 - shade) * vendor.curve >> 24
+    values = shade >> (16 - vendor.bits)
+    if vendor.photometric == "MONOCHROME1":
+        values = top - values
+    return {
+        "SamplesPerPixel": 1,
+        "PhotometricInterpretation": vendor.photometric,
+        "Rows": values.shape[0],
+        "Columns": values.shape[1],
+        "BitsAllocated": 16,
+        "BitsStored": vendor.bits,
+        "HighBit": vendor.bits - 1,
+        "PixelRepresentation": 0,
+        "WindowCenter": (top + 1) // 2,
+        "WindowWidth": top + 1,
+        "PixelData": values.astype("<u2").tobytes(),
+    }
