@@ -1,0 +1,41 @@
+"""Radiographs and patients left after each exclusion, for a flow chart like Zhang's Figure 1."""
+
+from typing import TypedDict
+
+import pandas as pd
+
+from cxrflow.data import selection, split
+from cxrflow.data.causes import wording
+from cxrflow.data.cohort import CohortSettings, rule_words
+
+
+class Step(TypedDict):
+    step: str
+    excluded_images: int
+    excluded_patients: int
+    images: int
+    patients: int
+
+
+def flow(rows: pd.DataFrame, settings: CohortSettings) -> list[Step]:
+    """A step for each cohort rule that is on, and for each other cause that excluded anything.
+
+    A patient counts as excluded at the step that takes their last radiograph, so the counts add up.
+    """
+    rules, later = rule_words(settings), split.EXCLUSIONS | selection.EXCLUSIONS
+    found = set(rows.excluded.unique()) - {""}
+    at_ingest = {cause: wording(cause) for cause in sorted(found.difference(rules, later))}
+    words = at_ingest | rules | {cause: later[cause] for cause in later if cause in found}
+    leaves_at = rows.excluded.map({cause: number for number, cause in enumerate([*words, ""])})
+    named = rows.patient_id != ""
+    patient_leaves_at = leaves_at[named].groupby(rows.patient_id[named]).max()
+    return [
+        Step(
+            step=step[0].upper() + step[1:],
+            excluded_images=int((leaves_at == number).sum()),
+            excluded_patients=int((patient_leaves_at == number).sum()),
+            images=int((leaves_at > number).sum()),
+            patients=int((patient_leaves_at > number).sum()),
+        )
+        for number, step in enumerate(["All that came in", *words.values()], -1)
+    ]

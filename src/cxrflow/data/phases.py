@@ -1,0 +1,108 @@
+"""A phase: what params.yaml says of it, and the radiographs and targets it comes to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import Field, PositiveInt, model_validator
+
+from cxrflow.atomic import writing
+from cxrflow.errors import InputError
+from cxrflow.section import Section
+
+Task = Literal["binary", "multiclass", "multilabel"]
+EVERY_OTHER_LABEL = "*"
+VERSION = 1
+
+
+class Phase(Section):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=60)
+    """Letters, digits, - and _."""
+    sources: list[str] | None = Field(None, min_length=1)
+    """The sources to pool. By default, all."""
+    task: Task | None = None
+    """By default binary or multiclass, by the number of classes; multilabel if no classes are
+    given either and training radiographs carry several labels."""
+    classes: dict[str, Annotated[list[str], Field(min_length=1)]] | None = None
+    """The labels of each class, the positive class last; "*" is every other label. By default,
+    one class for each label seen among training patients."""
+    cap: dict[str, dict[str, PositiveInt]] = Field(default_factory=dict)
+    """For a source and a class, the most radiographs to use, all sides together."""
+    start: str = "imagenet"
+    """The weights to start from: imagenet, an earlier phase's name, or a models:/ URI."""
+
+    @model_validator(mode="after")
+    def _classes_are_distinct(self) -> Self:
+        if self.classes is None:
+            return self
+        names = [name.lower() for name in self.classes]
+        if len(names) < 2:
+            raise ValueError('a phase needs two classes or more; other: ["*"] takes all the rest')
+        if self.task == "binary" and len(names) > 2:
+            raise ValueError(f"a binary task has two classes, not {len(names)}")
+        if len(set(names)) < len(names) or not all(name and "|" not in name for name in names):
+            raise ValueError("class names must differ in more than letter case, and hold no |")
+        labels = [label for own in self.classes.values() for label in {*map(str.lower, own)}]
+        twice = sorted(label for label in labels if labels.count(label) > 1)
+        if twice and self.task != "multilabel":
+            raise ValueError(f'the label "{twice[0]}" is in two classes; give it to one')
+        return self
+
+
+@dataclass(frozen=True)
+class PhaseData:
+    name: str
+    task: Task
+    classes: tuple[str, ...]
+    rows: pd.DataFrame
+    """Numbered from 0. `label` holds the class, or the classes joined by |."""
+    targets: NDArray[np.bool_]
+
+    def side(self, name: str) -> Self:
+        on_side = (self.rows.split == name).to_numpy()
+        rows = self.rows[on_side].reset_index(drop=True)
+        return replace(self, rows=rows, targets=self.targets[on_side])
+
+
+def labels_in(column: pd.Series) -> set[str]:
+    """Every label in a column whose cells may join several."""
+    return {label for cell in column.unique() for label in cell.split("|") if label}
+
+
+def has_label(column: pd.Series, labels: Iterable[str]) -> pd.Series:
+    wanted = {label.lower() for label in labels}
+    return column.isin([cell for cell in column.unique() if wanted.intersection(cell.split("|"))])
+
+
+def write_phase(data: PhaseData, path: Path) -> None:
+    table = data.rows.assign(**{f"target {i}": own for i, own in enumerate(data.targets.T)})
+    table.attrs = {
+        "version": VERSION,
+        "name": data.name,
+        "task": data.task,
+        "classes": list(data.classes),
+    }
+    with writing(path) as scratch:
+        table.to_parquet(scratch, index=False)
+
+
+def read_phase(path: Path) -> PhaseData:
+    table = pd.read_parquet(path)
+    about, table.attrs = table.attrs, {}
+    if about.get("version") != VERSION:
+        raise InputError(
+            "unknown_version",
+            f"{path} was written by another version of cxrflow. Run `dvc repro --force split`.",
+        )
+    columns = [f"target {i}" for i in range(len(about["classes"]))]
+    return PhaseData(
+        name=about["name"],
+        task=about["task"],
+        classes=tuple(about["classes"]),
+        rows=table.drop(columns=columns),
+        targets=table[columns].to_numpy(dtype=bool),
+    )

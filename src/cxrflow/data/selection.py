@@ -1,0 +1,186 @@
+"""Choose each phase's radiographs and targets. No choice on one side looks at another's labels."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.data.phases import EVERY_OTHER_LABEL, Phase, PhaseData, Task, has_label, labels_in
+from cxrflow.data.spelling import require_known
+from cxrflow.data.split import SplitSettings
+from cxrflow.data.strata import FEWEST_PATIENTS, lots
+from cxrflow.errors import InputError
+
+NEGATIVE = re.compile(
+    r"(no|not|non|neg|negative|normal|healthy|control|absent|false|other)(\b|_)|non|[0n]$"
+)
+NO_FINDING = {"no finding", "no findings", "normal", "negative", "healthy"}
+EXCLUSIONS = {
+    "no_phase": "No phase uses its source and label",
+    "several_classes": "Its labels belong to more than one class",
+    "conflicting_copies": "Copies of the picture disagree on its class",
+    "copy": "Another copy of the picture is used",
+    "over_cap": "Over the cap for its source and class",
+}
+
+
+def select(
+    cohort: pd.DataFrame, phase: Phase, settings: SplitSettings
+) -> tuple[PhaseData, pd.Series]:
+    """The phase's data, and for each placed row of its sources "" or the cause of leaving it out."""
+    where = f"phase {phase.name}"
+    known = list(cohort.source.unique())
+    for source in phase.sources or ():
+        require_known(source, known, where=f"{where}, sources", what="source")
+    for source in phase.cap:
+        require_known(source, phase.sources or known, where=f"{where}, cap", what="source")
+    pooled = cohort[cohort.source.isin(phase.sources or known)]
+    rows = pooled[(pooled.excluded == "") & (pooled.label != "")]
+    task, classes = _question(phase, rows.label[rows.split == "train"])
+    labels = labels_in(pooled.label)
+    for label in sorted({label for own in classes.values() for label in own} - {EVERY_OTHER_LABEL}):
+        require_known(label, labels, where=f"{where}, classes", what="label")
+
+    targets = _targets(rows.label, classes, task)
+    cause = pd.Series("", index=rows.index)
+    if task != "multilabel":
+        cause[targets.sum(axis=1) == 0] = "no_phase"
+        cause[targets.sum(axis=1) > 1] = "several_classes"
+    cause.update(_repeats(rows[cause == ""], targets))
+    cause[_over_cap(rows[cause == ""], targets, phase, settings)] = "over_cap"
+
+    used = rows[cause == ""].sort_values("image_id")
+    chosen = targets.loc[used.index].to_numpy()
+    patterns, pattern = np.unique(chosen, axis=0, return_inverse=True)
+    names = np.array(["|".join(targets.columns[own]) for own in patterns], dtype=str)
+    used = used.drop(columns="listed").assign(label=names[pattern]).reset_index(drop=True)
+    data = PhaseData(phase.name, task, tuple(classes), used, chosen)
+    _require_patients(data, settings)
+    return data, cause
+
+
+def mark_unused(
+    cohort: pd.DataFrame, causes: Sequence[pd.Series], masked: pd.Series
+) -> pd.DataFrame:
+    """Exclude the rows that no phase uses, with the last phase's reason, unless `masked`."""
+    reason = pd.Series("no_phase", index=cohort.index)
+    used = masked.copy()
+    for cause in causes:
+        reason.update(cause[cause != "no_phase"])
+        used[cause.index[cause == ""]] = True
+    reason = reason[(cohort.excluded == "") & ~used]
+    cohort = cohort.drop(columns="listed")
+    cohort.loc[reason.index, "excluded"] = reason
+    cohort.loc[reason.index, "detail"] = reason.map({c: f"{w}." for c, w in EXCLUSIONS.items()})
+    return cohort
+
+
+def _question(phase: Phase, training_labels: pd.Series) -> tuple[Task, dict[str, list[str]]]:
+    task = phase.task
+    if phase.classes:
+        classes = {name: [label.lower() for label in own] for name, own in phase.classes.items()}
+    else:
+        if task is None and training_labels.str.contains("|", regex=False).any():
+            task = "multilabel"
+        seen = sorted(labels_in(training_labels), key=lambda own: (not NEGATIVE.match(own), own))
+        if task == "multilabel":
+            seen = [label for label in seen if label not in NO_FINDING]
+        classes = {label: [label] for label in seen}
+    if len(classes) < 2:
+        raise InputError(
+            "one_class" if classes else "too_few_patients",
+            f"Phase {phase.name}: its training patients have "
+            + (f'only the label "{next(iter(classes))}"' if classes else "no labelled radiograph")
+            + ". A classifier needs two classes or more: add radiographs of another class.",
+        )
+    if task == "binary" and len(classes) > 2:
+        raise InputError(
+            "too_many_classes",
+            f"params.yaml, phase {phase.name}: the task is binary, but there are {len(classes)} "
+            f"labels ({', '.join(classes)}). Sort them into two under `classes`.",
+        )
+    return task or ("binary" if len(classes) == 2 else "multiclass"), classes
+
+
+def _targets(labels: pd.Series, classes: dict[str, list[str]], task: Task) -> pd.DataFrame:
+    targets = pd.DataFrame({name: has_label(labels, own) for name, own in classes.items()})
+    if task == "multilabel":
+        other = has_label(labels, labels_in(labels).difference(*classes.values()))
+    else:
+        # "covid-19|ards" is COVID-19 and not also "every other label".
+        other = ~targets.any(axis=1)
+    for name, own in classes.items():
+        if EVERY_OTHER_LABEL in own:
+            targets[name] |= other
+    return targets
+
+
+def _repeats(rows: pd.DataFrame, targets: pd.DataFrame) -> pd.Series:
+    """The cause for each copy of a picture that goes. The largest copy stays."""
+    copies = rows[rows.picture.duplicated(keep=False)]
+    copies = copies.assign(area=copies.width * copies.height).sort_values(
+        ["listed", "area", "image_id"], ascending=[False, False, True]
+    )
+    by_picture = targets.loc[copies.index].groupby(copies.picture)
+    disagree = (by_picture.transform("any") != by_picture.transform("all")).any(axis=1)
+    cause = disagree.map({True: "conflicting_copies", False: "copy"})
+    return cause[disagree | copies.picture.duplicated()]
+
+
+def _over_cap(
+    rows: pd.DataFrame, targets: pd.DataFrame, phase: Phase, settings: SplitSettings
+) -> list[int]:
+    if not phase.cap:
+        return []
+    names = {name.lower(): name for name in targets}
+    # What a kept split lists comes first, so added data cannot push it out.
+    order = rows[["source", "split"]].assign(
+        new=~rows.listed, lot=lots(rows.image_id, settings.seed)
+    )
+    order = order.sort_values(["new", "lot"])
+    over: list[int] = []
+    for source, caps in phase.cap.items():
+        for name, cap in caps.items():
+            require_known(name.lower(), names, where=f"phase {phase.name}, cap", what="class")
+            sides = order.split[
+                (order.source == source) & targets[names[name.lower()]][order.index]
+            ]
+            room = {
+                "test": max(1, round(cap * settings.test)),
+                "validation": max(1, round(cap * settings.validation)),
+            }
+            room["train"] = cap - sum(room.values())
+            over += list(sides.index[sides.groupby(sides).cumcount() >= sides.map(room)])
+    return over
+
+
+def _require_patients(data: PhaseData, settings: SplitSettings) -> None:
+    members = {
+        f'class "{name}"': own for name, own in zip(data.classes, data.targets.T, strict=True)
+    }
+    if data.task == "multilabel":
+        members = {"its classes": data.targets.any(axis=1)}
+    for what, member in members.items():
+        counts = (
+            data.rows.loc[member, ["split", "patient_group"]]
+            .groupby("split")
+            .patient_group.nunique()
+        )
+        if any(counts.get(side, 0) < fewest for side, fewest in FEWEST_PATIENTS.items()):
+            found = ", ".join(f"{counts.get(side, 0)} in {side}" for side in FEWEST_PATIENTS)
+            needed = ", ".join(map(str, FEWEST_PATIENTS.values()))
+            raise InputError(
+                "too_few_patients",
+                f"Phase {data.name}: too few patients in {what}: {found}; it needs at least "
+                f"{needed}. Add patients, or merge or drop the class under the phase's `classes`."
+                + _blame(settings),
+            )
+
+
+def _blame(settings: SplitSettings) -> str:
+    if settings.keep:
+        return " The patients in split.keep stay where they were."
+    if settings.kind != "patient":
+        return f" With split.kind: {settings.kind}, the {settings.kind} decides who is in test."
+    return ""

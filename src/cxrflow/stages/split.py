@@ -1,0 +1,70 @@
+"""Put each patient on one side, and choose each phase's radiographs."""
+
+import pandas as pd
+
+from cxrflow.atomic import write_json, writing
+from cxrflow.data.cohort import admit_masked
+from cxrflow.data.expectations import check_split, require_passed
+from cxrflow.data.flow import flow
+from cxrflow.data.phases import write_phase
+from cxrflow.data.selection import mark_unused, select
+from cxrflow.data.split import COLUMNS, minor_in, read_split, split_patients
+from cxrflow.data.strata import SIDES
+from cxrflow.data.table import write_table
+from cxrflow.data.vendors import anonymise, pseudonyms
+from cxrflow.errors import InputError
+from cxrflow.stages.study import Study
+
+LISTED = ["image_id", "patient_id", "source", "row", "path", "cause", "detail"]
+
+
+def run(study: Study) -> None:
+    params, settings = study.params, study.params.split
+    earlier = _earlier_split(study)
+    cohort, masked = admit_masked(pd.read_parquet(study.cohort), params.segment.source)
+    minor = minor_in(cohort[cohort.excluded == ""], settings)
+    cohort = split_patients(
+        cohort, settings, earlier=earlier, question_sources=params.phases[-1].sources
+    )
+    if minor:
+        print(f"Minor vendors, in test only: {', '.join(sorted(minor))}.")
+    if settings.anonymise_vendors:
+        names = pseudonyms(cohort.vendor[cohort.excluded == ""], minor)
+        cohort = anonymise(cohort, names)
+        print(f"Vendors: {', '.join(f'{alias} is {name}' for name, alias in names.items())}.")
+
+    phases, causes = zip(*(select(cohort, phase, settings) for phase in params.phases), strict=True)
+    cohort = mark_unused(cohort, causes, masked)
+    used, excluded = cohort[cohort.excluded == ""], cohort[cohort.excluded != ""]
+    checks = check_split(used, phases, params.validation)
+    write_json(study.split_checks, [check.counts() for check in checks])
+    require_passed(checks)
+
+    with writing(study.radiographs) as scratch:
+        used.to_parquet(scratch, index=False)
+    with writing(study.phases) as scratch:
+        for phase in phases:
+            write_phase(phase, scratch / f"{phase.name}.parquet")
+    write_table(used[COLUMNS], study.split)
+    write_table(excluded.assign(cause=excluded.excluded)[LISTED], study.excluded)
+    write_json(study.flow, flow(cohort, params.cohort))
+
+    sides = ", ".join(f"{(used.split == side).sum():,} {side}" for side in SIDES)
+    print(f"Wrote out/split.csv ({sides}) and out/excluded.csv ({len(excluded):,} left out).")
+    for phase in phases:
+        counts = zip(phase.classes, phase.targets.sum(axis=0), strict=True)
+        print(f"Phase {phase.name}, {phase.task}: {', '.join(f'{c} {n:,}' for c, n in counts)}.")
+
+
+def _earlier_split(study: Study) -> pd.DataFrame | None:
+    if study.params.split.keep is None:
+        return None
+    path = (study.root / study.params.split.keep).resolve()
+    if path == study.split.resolve():
+        raise InputError(
+            "keep_is_output",
+            "params.yaml, split.keep: DVC deletes out/split.csv before it splits again. Copy it "
+            "(`dvc checkout out/split.csv` brings it back; then `cp out/split.csv kept-split.csv`) "
+            "and name the copy.",
+        )
+    return read_split(path)

@@ -1,0 +1,39 @@
+"""Apply the cohort rules, find patients who share a picture, and check the manifest."""
+
+import pandas as pd
+
+from cxrflow.atomic import write_json, writing
+from cxrflow.data.cohort import apply_rules, require_some, unjudged
+from cxrflow.data.duplicates import find_pictures
+from cxrflow.data.expectations import check_manifest, require_passed
+from cxrflow.data.groups import NO_PICTURE, patient_groups
+from cxrflow.data.store import ImageStore
+from cxrflow.stages.study import Study
+
+
+def run(study: Study) -> None:
+    params = study.params
+    cohort = apply_rules(pd.read_parquet(study.manifest), params.cohort)
+    require_some(cohort)
+
+    decoded = cohort.pixel_hash != ""
+    store = ImageStore(study.store, params.data.size)
+    cohort["picture"] = NO_PICTURE
+    cohort.loc[decoded, "picture"] = find_pictures(store, cohort.file_hash[decoded].tolist())
+    cohort["patient_group"] = patient_groups(cohort)
+
+    rows = cohort[cohort.excluded == ""]
+    checks = check_manifest(rows, params.validation)
+    write_json(study.manifest_checks, [check.counts() for check in checks])
+    require_passed(checks)
+    with writing(study.cohort) as scratch:
+        cohort.to_parquet(scratch, index=False)
+
+    print(
+        f"Cohort: {len(rows):,} of {len(cohort):,} radiographs, {rows.picture.nunique():,} "
+        f"different pictures; {rows.patient_id.nunique():,} patients, in "
+        f"{rows.patient_group.nunique():,} groups once shared pictures join them. "
+        f"{len(checks)} checks passed."
+    )
+    for rule, count in unjudged(rows, params.cohort).items():
+        print(f"cohort.{rule} kept {count:,} radiographs that have no value for it.")
