@@ -9,8 +9,8 @@ from typing import Literal, Self
 import pandas as pd
 from pydantic import Field, model_validator
 
+from cxrflow.data.known import require_known
 from cxrflow.data.phases import has_label, labels_in
-from cxrflow.data.spelling import require_known
 from cxrflow.errors import InputError
 from cxrflow.section import Section
 

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 from pydantic import ConfigDict, Field
 
+from cxrflow.data.known import require_known
 from cxrflow.data.phases import PhaseData
-from cxrflow.data.spelling import require_known
 from cxrflow.data.strata import SIDES
 from cxrflow.errors import InputError
 from cxrflow.section import Section

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from cxrflow.data.known import require_known
 from cxrflow.data.phases import EVERY_OTHER_LABEL, Phase, PhaseData, Task, has_label, labels_in
-from cxrflow.data.spelling import require_known
 from cxrflow.data.split import SplitSettings
 from cxrflow.data.strata import FEWEST_PATIENTS, lots
 from cxrflow.errors import InputError
@@ -28,7 +28,7 @@ EXCLUSIONS = {
 def select(
     cohort: pd.DataFrame, phase: Phase, settings: SplitSettings
 ) -> tuple[PhaseData, pd.Series]:
-    """The phase's data, and for each placed row of its sources "" or the cause of leaving it out."""
+    """The phase's data, and for each placed row of its sources "" or why it is left out."""
     where = f"phase {phase.name}"
     known = list(cohort.source.unique())
     for source in phase.sources or ():
@@ -120,7 +120,7 @@ def _repeats(rows: pd.DataFrame, targets: pd.DataFrame) -> pd.Series:
     """The cause for each copy of a picture that goes. The largest copy stays."""
     copies = rows[rows.picture.duplicated(keep=False)]
     copies = copies.assign(area=copies.width * copies.height).sort_values(
-        ["listed", "area", "image_id"], ascending=[False, False, True]
+        ["area", "image_id"], ascending=[False, True]
     )
     by_picture = targets.loc[copies.index].groupby(copies.picture)
     disagree = (by_picture.transform("any") != by_picture.transform("all")).any(axis=1)

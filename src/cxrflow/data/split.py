@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from cxrflow.data.spelling import require_known
+from cxrflow.data.known import require_known
 from cxrflow.data.strata import SIDES, TEST, TRAIN, VALIDATION, deal
 from cxrflow.data.table import column_name, read_table
 from cxrflow.data.vendors import minor_vendors

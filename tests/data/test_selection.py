@@ -1,0 +1,145 @@
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from cxrflow.data.phases import Phase, read_phase, write_phase
+from cxrflow.data.selection import mark_unused, select
+from cxrflow.data.split import SplitSettings, split_patients
+from cxrflow.errors import InputError
+
+SPLIT = SplitSettings()
+ENOUGH = ["train", "train", "validation", "test"]
+
+
+@pytest.fixture
+def placed(cohort_of):
+    """Enough normal and covid patients on every side, then these training rows."""
+
+    def make(label, **columns):
+        base = {"label": ["normal"] * 4 + ["covid"] * 4 + label, "listed": False}
+        cohort = cohort_of(**base, split=ENOUGH * 2 + ["train"] * len(label))
+        for name, values in columns.items():
+            cohort.loc[8:, name] = values
+        return cohort
+
+    return make
+
+
+def choose(cohort, **phase):
+    return select(cohort, Phase(name="main", **phase), SPLIT)
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ("normal", "covid"),
+        ("0", "1"),
+        ("non-covid", "covid"),
+        ("no finding", "mass"),
+        ("mass", "nodule"),
+    ],
+)
+def test_by_default_the_negative_label_comes_first(cohort_of, classes):
+    cohort = cohort_of(label=[classes[1]] * 4 + [classes[0]] * 4, split=ENOUGH * 2, listed=False)
+    data, _ = choose(cohort)
+    assert (data.task, data.classes) == ("binary", classes)
+    assert data.targets[:, 1].tolist() == [True] * 4 + [False] * 4
+
+
+def test_a_label_seen_only_in_test_makes_no_class(placed):
+    data, cause = choose(placed(["sars"], split="test"))
+    assert (data.classes, cause[8]) == (("normal", "covid"), "no_phase")
+
+
+def test_a_named_label_outranks_every_other_label(placed):
+    data, _ = choose(placed(["ards|covid", "sars"]), classes={"Other": ["*"], "COVID": ["Covid"]})
+    assert list(data.rows.label[8:]) == ["COVID", "Other"]
+
+
+def test_a_radiograph_of_two_classes_is_left_out_unless_the_task_is_multilabel(placed):
+    cohort = placed(["covid|normal", "sars"])
+    classes = {"normal": ["normal"], "covid": ["covid"]}
+    assert list(choose(cohort, classes=classes)[1][8:]) == ["several_classes", "no_phase"]
+    data, _ = choose(cohort, classes=classes, task="multilabel")
+    assert data.targets[8:].tolist() == [[True, True], [False, False]]
+    assert list(data.rows.label[8:]) == ["normal|covid", ""]
+
+
+def test_a_rare_finding_does_not_stop_a_multilabel_phase_and_normal_is_no_finding(placed):
+    data, _ = choose(placed(["covid|hernia"]))
+    assert (data.task, data.classes, len(data.rows)) == ("multilabel", ("covid", "hernia"), 9)
+
+
+def test_the_largest_copy_stays_and_two_exposures_of_a_patient_both_stay(placed):
+    cohort = placed(["covid"] * 3, picture=[50, 50, 51], width=[100, 900, 100], patient_id="a")
+    assert list(choose(cohort)[1][8:]) == ["copy", "", ""]
+
+
+def test_copies_are_all_dropped_only_where_their_classes_disagree(placed):
+    cohort = placed(["covid", "normal", "covid", "sars"], picture=[50, 50, 51, 51])
+    _, cause = choose(cohort, classes={"normal": ["normal"], "sick": ["*"]})
+    assert list(cause[8:]) == ["conflicting_copies", "conflicting_copies", "", "copy"]
+
+
+def test_a_cap_binds_one_class_of_one_source_and_is_shared_among_the_sides(cohort_of):
+    cohort = split_patients(
+        cohort_of(label=["a", "b"] * 200, source=["x"] * 200 + ["y"] * 200), SPLIT
+    )
+    rows = choose(cohort, cap={"x": {"A": 30}})[0].rows
+    assert rows.groupby(["source", "label"]).size().tolist() == [30, 100, 100, 100]
+    assert rows.query("source == 'x' and label == 'a'").split.value_counts().tolist() == [21, 6, 3]
+
+
+def test_a_row_is_listed_only_if_neither_a_phase_nor_the_unet_uses_it(placed):
+    cohort = placed(["sars", "mers", "mers"], mask=["", "", "m.png"])
+    causes = [
+        choose(cohort, classes={"normal": ["normal"], "sick": sick})[1]
+        for sick in (["covid", "sars"], ["covid"])
+    ]
+    rows = mark_unused(cohort, causes, cohort["mask"] != "")
+    assert list(rows.excluded) == [""] * 9 + ["no_phase", ""]
+
+
+@pytest.mark.parametrize(
+    ("phase", "message"),
+    [
+        ({"sources": ["mian"]}, 'no source "mian". Did you mean "main"'),
+        ({"classes": {"a": ["normal"], "b": ["covid19"]}}, 'Did you mean "covid"'),
+        ({"cap": {"main": {"normals": 9}}}, 'no class "normals". Did you mean "normal"'),
+        ({"cap": {"kermany": {"normal": 9}}}, "Choose from: main."),
+        ({"task": "binary"}, "binary, but there are 3 labels"),
+        ({}, 'class "sars": 1 in train, 0 in validation, 0 in test'),
+    ],
+)
+def test_a_phase_that_the_data_cannot_give_is_refused(placed, phase, message):
+    with pytest.raises(InputError, match=message):
+        choose(placed(["sars"]), **phase)
+
+
+def test_one_class_is_refused(cohort_of):
+    with pytest.raises(InputError, match='only the label "normal"'):
+        choose(cohort_of(split=ENOUGH, listed=False))
+
+
+@pytest.mark.parametrize(
+    "phase",
+    [
+        {"name": "../up"},
+        {"classes": {"a": ["a"]}},
+        {"classes": {"a": ["a"], "A": ["b"]}},
+        {"classes": {"a": ["x"], "b": ["X"]}},
+        {"classes": {"a": ["*"], "b": ["*"]}},
+    ],
+)
+def test_a_phase_that_contradicts_itself_is_refused(phase):
+    with pytest.raises(ValidationError):
+        Phase(**{"name": "main", **phase})
+
+
+def test_a_phase_reads_back_as_written(placed, tmp_path):
+    data, _ = choose(placed(["covid|hernia"]))
+    write_phase(data, tmp_path / "main.parquet")
+    back = read_phase(tmp_path / "main.parquet")
+    assert (back.name, back.task, back.classes) == ("main", "multilabel", data.classes)
+    assert back.side("test").targets.tolist() == [[False, False], [True, False]]
+    pd.testing.assert_frame_equal(back.rows, data.rows)
