@@ -1,5 +1,7 @@
 """Why a row of the manifest is left out, in words for the report."""
 
+import pandas as pd
+
 FAULTS = {
     "missing_file": "file not found",
     "empty_file": "empty file",
@@ -21,7 +23,7 @@ FAULTS = {
 EXPECTED = {
     "unlabelled": "no label",
     "discordant_tests": "lab tests disagree",
-    "unused_test": "lab test with no radiograph",
+    "unused_row": "sheet row of a patient with no radiograph",
     "other_file": "report, index or other modality",
     "not_downloaded": "listed by the publisher, not downloaded",
 }
@@ -35,3 +37,10 @@ def is_fault(cause: str) -> bool:
 
 def wording(cause: str) -> str:
     return FAULTS.get(cause) or EXPECTED.get(cause) or cause.replace("_", " ")
+
+
+def exclude(rows: pd.DataFrame, which: pd.Series, cause: str, detail: str | pd.Series) -> None:
+    """Give these rows a cause and a sentence, unless they have one already."""
+    which = which & rows["excluded"].eq("")
+    rows["excluded"] = rows["excluded"].mask(which, cause)
+    rows["detail"] = rows["detail"].mask(which, detail)

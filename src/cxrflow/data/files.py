@@ -1,0 +1,58 @@
+"""The files of a source, without what operating systems and viewers leave among them."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+PICTURE_SUFFIX = re.compile(r"\.(png|jpe?g|jp2|j2k|tiff?|bmp|webp|dcm|dicom|dic|ima)$", re.I)
+_NO_PICTURE = re.compile(
+    r"^(\.|~\$|__MACOSX$|@eaDir$)|\.(txt|md|rtf|docx?|csv|tsv|xlsx?|ods|json|xml"
+    r"|ya?ml|html?|css|js|ini|inf|db|log|exe|dll|jar|bat|ico|dvc|py|ipynb)$",
+    re.I,
+)
+
+
+def list_files(folder: Path) -> pd.DataFrame:
+    """Every file that may hold a picture: its `path`, and `listed_as` from the folder down."""
+    paths = sorted(_walk(str(folder), {os.path.realpath(folder)}))
+    start = len(str(folder / "_")) - 1
+    names = [as_listed(path[start:]) for path in paths]
+    return pd.DataFrame({"path": paths, "listed_as": names}, dtype=str)
+
+
+def as_listed(name: str) -> str:
+    """A path as text, the same whichever system wrote it."""
+    text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", text.replace("\\", "/"))
+
+
+def locate(name: str, folder: Path) -> str:
+    """Where a sheet's path leads. Sheets from Windows have backslashes; macOS splits accents."""
+    if not name:
+        return ""
+    path = folder / name.replace("\\", "/")
+    if not name.isascii():
+        split = folder / unicodedata.normalize("NFD", name.replace("\\", "/"))
+        path = split if not os.path.lexists(path) and os.path.lexists(split) else path
+    return os.path.normpath(path)
+
+
+def locate_masks(cell: str, folder: Path) -> str:
+    return "|".join(locate(name.strip(), folder) for name in cell.split("|"))
+
+
+def _walk(folder: str, above: set[str]) -> Iterator[str]:
+    with os.scandir(folder) as listing:
+        entries = [entry for entry in listing if not _NO_PICTURE.search(entry.name)]
+    for entry in entries:
+        if not entry.is_dir():
+            yield entry.path
+            continue
+        real = os.path.realpath(entry.path)
+        is_study = Path(entry.path, "MLproject").exists()
+        if real not in above and not is_study:
+            yield from _walk(entry.path, above | {real})

@@ -1,0 +1,67 @@
+"""NIH ChestX-ray14 (Wang 2017): fourteen findings mined from reports, and some boxes."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from cxrflow.data.files import list_files
+from cxrflow.data.importers.layout import NORMAL_OR_NOT, Layout, boxes_by_image, read_published
+from cxrflow.data.settings import Source
+from cxrflow.errors import InputError
+
+ENTRIES = "Data_Entry_2017*.csv"
+BOXES = "BBox_List_2017*.csv"
+SPLITS = {"train_val_list.txt": "train", "test_list.txt": "test"}
+SIDE = 1024
+# The publisher's header "Bbox [x,y,w,h]" is unquoted, so it reads as four columns.
+_BOX_COLUMNS = {"bbox_[x": "x", "y": "y", "w": "width", "h]": "height", "finding_label": "label"}
+
+
+def patient_of(image_index: pd.Series) -> pd.Series:
+    return "nih-" + image_index.str[:8]
+
+
+def _rows(folder: Path, source: Source) -> pd.DataFrame:
+    # The 2020 revision, which corrects ages, sorts last.
+    entries = max(folder.glob(ENTRIES), default=None)
+    if entries is None:
+        raise InputError("missing_file", f"{folder} has no {ENTRIES}.")
+    needed = ("image_index", "finding_labels", "patient_age", "view_position")
+    table = read_published(entries, *needed).rename(columns={"patient_gender": "patient_sex"})
+    name = table["image_index"]
+    # One copy keeps all in images/, another in images_001/images/ and so on.
+    files = {Path(path).name: path for path in list_files(folder)["path"].tolist()}
+    splits = {
+        image: side
+        for listing, side in SPLITS.items()
+        if (folder / listing).is_file()
+        for image in (folder / listing).read_text(encoding="utf-8").split()
+    }
+    return table[["row"]].assign(
+        path=name.map(files).fillna(f"{folder}/images/" + name),
+        listed_as=name,
+        patient_id=patient_of(name),
+        label=table["finding_labels"].replace("No Finding", "normal"),
+        age=table["patient_age"],
+        sex=table.get("patient_sex", ""),
+        view=table["view_position"],
+        published_split=name.map(splits),
+        boxes=name.map(_boxes(folder)),
+    )
+
+
+def _boxes(folder: Path) -> pd.Series:
+    path = min(folder.glob(BOXES), default=None)
+    if path is None:
+        return pd.Series(dtype=str)
+    boxes = read_published(path, "image_index", *_BOX_COLUMNS).rename(columns=_BOX_COLUMNS)
+    boxes["label"] = boxes["label"].str.lower().replace("infiltrate", "infiltration")
+    return boxes_by_image(boxes, "image_index", path, SIDE)
+
+
+LAYOUT = Layout(
+    lambda folder: any(folder.glob(ENTRIES)),
+    _rows,
+    (ENTRIES, BOXES, *SPLITS),
+    classes=NORMAL_OR_NOT,
+)

@@ -1,0 +1,61 @@
+"""Whose radiograph it is: from the sheet, the path or the header, and never by assumption."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from cxrflow.data.causes import exclude
+from cxrflow.data.faults import exclude_groups
+from cxrflow.data.settings import Source
+
+_NO_PATIENT = (
+    "No patient id is in a sheet or a DICOM header, and a split by image would put one person in "
+    "both training and test. Under this source in params.yaml, set `patient_pattern` to a regular "
+    "expression that takes the patient from the path, such as '([^/_]+)_[^/]*$' for "
+    "normal/P12_a.png or '([^/]+)/[^/]+$' for normal/P12/a.png; or, if it is so, state "
+    "`one_image_per_patient: true`. For init and check these are --patient-pattern and "
+    "--one-image-per-patient."
+)
+_PLACEHOLDER = r"anon(ymous|ymi[sz]ed)?|unknown|none|removed|n/?a|0+|"
+# A header id under more of the sheet's patients than this was put there by an anonymiser.
+_MOST_PATIENTS = 3
+
+
+def patients_of_files(names: pd.Series, headers: pd.Series, source: Source) -> pd.Series:
+    """The pattern's match in each path if there is a pattern, else the header's id."""
+    if source.patient_pattern is None:
+        return headers.mask(headers.str.lower().str.fullmatch(_PLACEHOLDER), "")
+    search = re.compile(source.patient_pattern).search
+    found = [(match[1] or "") if (match := search(name)) else "" for name in names.tolist()]
+    return pd.Series(found, names.index, dtype=str)
+
+
+def settle_patients(rows: pd.DataFrame, of_files: pd.Series, source: Source, where: Path) -> None:
+    """Fill the sheet's blank patient ids, and exclude rows that would split one person in two."""
+    both = rows.assign(of_file=of_files)[rows["patient_id"].ne("") & of_files.ne("")]
+    ids = both.groupby("of_file")["patient_id"].transform("nunique")
+    if both["of_file"].nunique() > 1:
+        split = both[ids.between(2, _MOST_PATIENTS)]
+        problem = f"{where}: the files of one patient are under two patient ids"
+        exclude_groups(rows, split, "of_file", "patient_id", "conflicting_patients", problem)
+    # The sheet may use pseudonyms, so a blank takes the one that the patient's other rows have.
+    pseudonyms = both.groupby("of_file")["patient_id"].min()
+    filled = of_files.map(pseudonyms).fillna(of_files)
+    if source.one_image_per_patient:
+        filled = filled.mask(filled.eq(""), rows["image_id"])
+    rows["patient_id"] = rows["patient_id"].mask(rows["patient_id"].eq(""), filled)
+    if rows["patient_id"].eq("").all():
+        detail = no_patient_message(source)
+    else:
+        detail = f"{where}: " + rows["listed_as"] + " has no patient id. Give it one."
+    exclude(rows, rows["patient_id"].eq("") & rows["label"].ne(""), "no_patient", detail)
+
+
+def no_patient_message(source: Source) -> str:
+    if source.patient_pattern is None:
+        return _NO_PATIENT
+    return (
+        f"patient_pattern '{source.patient_pattern}' finds no patient. It is searched for in each "
+        "path from the source's folder down, such as normal/P12_a.png."
+    )

@@ -1,0 +1,24 @@
+"""Decode the sources into the store, and write the manifest."""
+
+from cxrflow import atomic
+from cxrflow.data.faults import fault_rows, require_usable
+from cxrflow.data.ingest import ingest
+from cxrflow.data.store import ImageStore
+from cxrflow.data.table import write_table
+from cxrflow.stages.study import Study
+
+
+def run(study: Study) -> None:
+    settings = study.params.data
+    manifest = ingest(settings, study.root, ImageStore(study.store, settings.size))
+    # The list outlives a stop, which the manifest must not.
+    listing = study.out / "left-out-at-ingest.csv"
+    left_out = manifest[manifest["excluded"].ne("")]
+    write_table(left_out[["source", "row", "listed_as", "excluded", "detail"]], listing)
+    require_usable(manifest, settings.max_excluded, listing.relative_to(study.root))
+    with atomic.writing(study.manifest) as scratch:
+        manifest.to_parquet(scratch, index=False)
+    print(
+        f"Wrote {study.manifest.relative_to(study.root)}: {len(manifest) - len(left_out):,} usable "
+        f"radiographs, {len(left_out):,} rows left out ({len(fault_rows(manifest)):,} as faults)."
+    )
