@@ -25,8 +25,9 @@ class Auc(Estimate):
     variance: float
     method: str
     """Either "normal", or "score" where patients or errors are too few for that."""
+    patients: Ints = field(repr=False, compare=False)
     parts: Floats = field(repr=False, compare=False)
-    """Each patient's share in the AUC's deviation; see `_variance`."""
+    """Each of those patients' share in the AUC's deviation; see `_covariance`."""
     sizes: Floats = field(repr=False, compare=False)
     """For each class, the effective numbers of positive and of negative patients."""
 
@@ -41,6 +42,11 @@ class Comparison:
     variance: float
     statistic: float
     p_value: float
+
+    def columns(self) -> dict[str, float]:
+        """For a table's row."""
+        difference = Estimate(self.difference, self.low, self.high)
+        return difference.columns("difference") | {"p": self.p_value}
 
 
 def auc(labels: ArrayLike, scores: ArrayLike, *, patients: ArrayLike | None = None) -> Auc:
@@ -59,7 +65,7 @@ def macro_auc(targets: ArrayLike, scores: ArrayLike, *, patients: ArrayLike | No
     truth, values, codes = _checked(targets, scores, patients)
     if truth.shape[1] == 2 and (truth[:, 0] != truth[:, 1]).all():
         truth, values = truth[:, 1:], values[:, 1:]
-    result = mean_auc(class_aucs(truth, values, codes, codes.max(initial=-1) + 1))
+    result = mean_auc(class_aucs(truth, values, codes))
     if result is None:
         raise InputError("one_class", "An AUC needs both positive and negative images.")
     return result
@@ -73,10 +79,11 @@ def compare_auc(
     return paired(measure(labels, a, patients=patients), measure(labels, b, patients=patients))
 
 
-def class_aucs(truth: Bools, scores: Floats, patients: Ints, count: int) -> list[Auc | None]:
-    """Each column's AUC, if it has one. Patients are numbered from 0 to below `count`."""
+def class_aucs(truth: Bools, scores: Floats, patients: Ints) -> list[Auc | None]:
+    """Each column's AUC, if it has one."""
+    present, codes = np.unique(patients, return_inverse=True)
     return [
-        _class_auc(y, s, patients, count) if y.any() and not y.all() else None
+        _class_auc(y, s, codes, present) if y.any() and not y.all() else None
         for y, s in zip(truth.T, scores.T, strict=True)
     ]
 
@@ -86,16 +93,15 @@ def mean_auc(aucs: Sequence[Auc | None]) -> Auc | None:
     if len(known) < 2:
         return known[0] if known else None
     parts = sum((one.parts for one in known[1:]), known[0].parts) / len(known)
-    return _with_interval(
-        np.array([one.value for one in known]), parts, np.vstack([one.sizes for one in known])
-    )
+    values, sizes = np.array([one.value for one in known]), np.vstack([one.sizes for one in known])
+    return _with_interval(values, known[0].patients, parts, sizes)
 
 
 def paired(a: Auc, b: Auc) -> Comparison:
     variance = _variance(a.parts - b.parts)
     if variance == 0 and a.value != b.value:  # as with a perfect score against a constant one
         variance = _model_variance((a.value + b.value) / 2, a.sizes)
-    return _comparison(a, b, variance, np.inf)
+    return _comparison(a, b, variance, _covariance(a.parts, b.parts), np.inf)
 
 
 def unpaired(a: Auc, b: Auc) -> Comparison:
@@ -108,18 +114,18 @@ def unpaired(a: Auc, b: Auc) -> Comparison:
     common = float(np.average([a.value, b.value], weights=counts))
     expected = [_model_variance(common, x.sizes) if x.method == "score" else 0 for x in (a, b)]
     own = np.maximum([a.variance, b.variance], expected)
-    variance = _variance(a.parts - b.parts) + own.sum() - a.variance - b.variance
-    freedom = own.sum() ** 2 / (own**2 / (counts - 1)).sum() if own.any() else np.inf
-    return _comparison(a, b, float(variance), freedom)
+    _, in_a, in_b = np.intersect1d(a.patients, b.patients, assume_unique=True, return_indices=True)
+    covariance = _covariance(a.parts[:, in_a], b.parts[:, in_b])
+    freedom = own.sum() ** 2 / (own**2 / np.maximum(counts - 1, 1)).sum() if own.any() else np.inf
+    return _comparison(a, b, float(own.sum() - 2 * covariance), covariance, freedom)
 
 
-def _comparison(a: Auc, b: Auc, variance: float, freedom: float) -> Comparison:
+def _comparison(a: Auc, b: Auc, variance: float, covariance: float, freedom: float) -> Comparison:
     difference = a.value - b.value
     statistic = difference / variance**0.5 if variance > 0 else 0.0
     # Limits are recovered from each AUC's own (Zou and Donner 2008), so that they too hold in
     # small samples. Where both of those are normal, this is the normal interval.
     product = (a.variance * b.variance) ** 0.5
-    covariance = (a.variance + b.variance - _variance(a.parts - b.parts)) / 2
     correlation = min(covariance / product, 1.0) if product else 0.0
     down, up = (
         max(x * x + y * y - 2 * correlation * x * y, 0) ** 0.5
@@ -129,7 +135,8 @@ def _comparison(a: Auc, b: Auc, variance: float, freedom: float) -> Comparison:
     return Comparison(difference, difference - down, difference + up, variance, statistic, p_value)
 
 
-def _class_auc(truth: Bools, scores: Floats, patients: Ints, count: int) -> Auc:
+def _class_auc(truth: Bools, scores: Floats, patients: Ints, present: Ints) -> Auc:
+    count = len(present)
     levels, level = np.unique(scores, return_inverse=True)
     up, down = (np.bincount(level[side], minlength=len(levels)) for side in (truth, ~truth))
     # An image's placement is the share of the other class that it beats; ties count one half.
@@ -145,20 +152,24 @@ def _class_auc(truth: Bools, scores: Floats, patients: Ints, count: int) -> Auc:
         parts[row] = deviation * _bessel(np.count_nonzero(images))
         parts[row + 2] = deviation
         sizes[0, row] = effective_patients(images)
-    parts[2:] *= _bessel(np.count_nonzero(np.bincount(patients)))
-    return _with_interval(np.array([value]), parts, sizes)
+    parts[2:] *= _bessel(count)
+    return _with_interval(np.array([value]), present, parts, sizes)
 
 
 def _bessel(patients: int) -> float:
     return (patients / max(patients - 1, 1)) ** 0.5
 
 
-def _variance(parts: Floats) -> float:
+def _covariance(a: Floats, b: Floats) -> float:
     """Obuchowski's terms: positives, negatives, and the cross term of patients who have both.
 
     The rows are linear in the AUC, so those of a mean or a difference are the mean or difference.
     """
-    variance = float(parts[0] @ parts[0] + parts[1] @ parts[1] + 2 * parts[2] @ parts[3])
+    return float(a[0] @ b[0] + a[1] @ b[1] + a[2] @ b[3] + a[3] @ b[2])
+
+
+def _variance(parts: Floats) -> float:
+    variance = _covariance(parts, parts)
     return variance if variance > 1e-24 else 0.0
 
 
@@ -169,12 +180,12 @@ def _model_variance(value: float, sizes: Floats) -> float:
     return float(value * (1 - value) * each.mean() / len(sizes))
 
 
-def _with_interval(values: Floats, parts: Floats, sizes: Floats) -> Auc:
+def _with_interval(values: Floats, patients: Ints, parts: Floats, sizes: Floats) -> Auc:
     value, variance, fewest = float(values.mean()), _variance(parts), sizes.min(axis=1)
     errors = (fewest * np.minimum(values, 1 - values)).mean()
     if variance > 0 and fewest.min() >= ENOUGH_PATIENTS and errors >= ENOUGH_ERRORS:
         normal = wald(value, variance)
-        return Auc(value, normal.low, normal.high, variance, "normal", parts, sizes)
+        return Auc(value, normal.low, normal.high, variance, "normal", patients, parts, sizes)
     # A score interval holds every AUC from which the observed one is within reach. It counts
     # patients, not images, and widens where the data vary more than the model expects.
     expected = _model_variance(value, sizes)
@@ -190,7 +201,7 @@ def _with_interval(values: Floats, parts: Floats, sizes: Floats) -> Auc:
                 outside = middle
         return outside
 
-    return Auc(value, limit(0.0), limit(1.0), variance, "score", parts, sizes)
+    return Auc(value, limit(0.0), limit(1.0), variance, "score", patients, parts, sizes)
 
 
 def _checked(

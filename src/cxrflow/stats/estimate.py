@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Ints = NDArray[np.intp]
 Z = float(special.ndtri(0.975))
+ENOUGH_EVENTS = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,13 @@ class Estimate:
         """For JSON, which has neither NaN nor infinity."""
         limits = {"value": self.value, "low": self.low, "high": self.high}
         return {key: float(x) if np.isfinite(x) else None for key, x in limits.items()}
+
+    def columns(self, name: str) -> dict[str, float]:
+        """For a table's row."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+
+UNDEFINED = Estimate(np.nan, np.nan, np.nan)
 
 
 def clopper_pearson(hits: float, total: float) -> Estimate:
@@ -43,3 +51,23 @@ def effective_patients(images: NDArray) -> float:
     """Kish's count of patients, from each one's number of images: fewer when a few dominate."""
     images = images.astype(np.float64)
     return float(images.sum() ** 2 / (images @ images)) if images.any() else 0.0
+
+
+def clustered_share(hits: Bools, patients: Ints) -> Estimate:
+    """The exact interval at the sample size that the patients' spread implies (Korn and Graubard).
+
+    Where too few patients hit or miss to show that spread, a patient counts as one image.
+    """
+    codes = np.unique(patients, return_inverse=True)[1]
+    images, found, share = np.bincount(codes), np.bincount(codes, hits), float(hits.mean())
+    size = effective_patients(images)
+    if not is_sparse(found, images - found):
+        variance = np.square(found - share * images).sum() / len(hits) ** 2
+        size = min(share * (1 - share) / variance, len(hits)) if variance else len(hits)
+    exact = clopper_pearson(share * size, size)
+    return Estimate(share, exact.low, exact.high)
+
+
+def is_sparse(*counts: NDArray) -> bool:
+    """Whether some outcome, counted by patient, is too rare for resampling to show its spread."""
+    return any(np.count_nonzero(count) < ENOUGH_EVENTS for count in counts)

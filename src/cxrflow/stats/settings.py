@@ -58,7 +58,7 @@ class EvaluateSettings(Section):
 
     sealed: bool = False
     """Seal the test set while the study is in development: no test figure, no promotion."""
-    replicates: int = Field(default=2000, ge=200, le=20_000)
+    replicates: int = Field(default=2000, ge=200, le=10_000)
     """Bootstrap replicates, drawn by patient."""
     seed: int = Field(default=0, ge=0)
     """Seed of the bootstrap, the one-image-per-patient check and t-SNE."""
@@ -66,7 +66,7 @@ class EvaluateSettings(Section):
     """Also give PPV and NPV at this share of positives."""
     calls: Path | None = None
     """A table of readers' calls on test radiographs: image_id, reader, and call or rating."""
-    subgroups: list[str] = []
+    subgroups: list[str] = Field(default=[])
     """Columns to break the results down by, besides vendor, site, sex and age band."""
     age_bands: list[Annotated[int, Field(gt=0)]] = Field(default=[18, 30, 45, 60, 75], min_length=1)
     """The ages, in years, at which a new age band starts."""

@@ -1,0 +1,84 @@
+"""`cxrflow evaluate`: statistics and a report for any model's scores."""
+
+import argparse
+import json
+import math
+import sys
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from cxrflow.errors import InputError
+from cxrflow.stats.settings import EvaluateSettings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("predictions", type=Path, help="image_id, patient_id, label, and score or score_<class>")
+    add("--calls", type=Path, help="readers' calls: image_id, reader, and call or rating")
+    add("--json", action="store_true", help="print every figure as JSON")
+    add("--report", type=Path, help="where to write the report (default: NAME-report.html, here)")
+    add("--positive", metavar="LABEL", help="the label that a high score means, unless it is 1")
+    add(
+        "--threshold",
+        type=float,
+        action="append",
+        default=[],
+        help="an operating point; repeatable",
+    )
+    add("--prevalence", type=float, help="also give PPV and NPV at this share of positives")
+    add("--subgroup", metavar="COLUMN", action="append", default=[], help="break down by this too")
+
+
+def run(args: argparse.Namespace) -> int:
+    from cxrflow.atomic import write_text
+    from cxrflow.report.blocks import interval, percent
+    from cxrflow.report.evaluation import evaluate
+    from cxrflow.report.facts import Facts
+    from cxrflow.report.page import render
+    from cxrflow.stats.calls import read_calls
+    from cxrflow.stats.comparison import model_row, paired_row, rescored
+    from cxrflow.stats.predictions import read_predictions, require
+
+    path, report = args.predictions, args.report or Path(f"{args.predictions.stem}-report.html")
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise InputError("bad_option", f"--report {report}: give a name that ends in .html.")
+    if not all(map(math.isfinite, args.threshold)):
+        raise InputError("bad_option", "--threshold must be a finite number.")
+    try:
+        settings = EvaluateSettings(prevalence=args.prevalence, subgroups=args.subgroup)
+    except ValidationError:
+        raise InputError("bad_option", "--prevalence is a share: write 5% as 0.05.") from None
+    scored, others = read_predictions(
+        path, settings, positive=args.positive, thresholds=args.threshold
+    )
+    readings = {}
+    if args.calls:
+        require(scored.rows, ["image_id"], path)
+        readings = read_calls(args.calls, scored)
+    rivals = {name: rescored(scored, scores) for name, scores in others.items()}
+    models = {"score": rescored(scored, scored.scores), **rivals} if rivals else {}
+    more = {
+        "models": [{"name": name} | model_row(one) for name, one in models.items()],
+        "paired": [{"name": name} | paired_row(scored, one) for name, one in rivals.items()],
+    }
+    evaluation = evaluate(scored, side="", readings=readings, more=more)
+    write_text(report, render(Facts("Evaluation of a model's scores", evaluation)))
+
+    figures = evaluation.about["headline"]
+    if args.json:
+        tables = {
+            name: json.loads(table.to_json(orient="records", double_precision=15))
+            for name, table in evaluation.tables.items()
+        }
+        print(json.dumps(figures | {"tables": tables}, indent=1, allow_nan=False))
+    else:
+        unit = f"of {figures['patients']:,} patients"
+        if not evaluation.about["has_patients"]:
+            unit = "(with no patient_id column, each is taken as another patient)"
+        print(f"AUC {interval(figures['auc'])} on {figures['images']:,} radiographs {unit}")
+        for point, rates in figures["operating_points"].items():
+            listed = ", ".join(f"{name} {interval(one, percent)}" for name, one in rates.items())
+            print(f"{point}, %: {listed}")
+    print(f"Wrote the report. Open {report}", file=sys.stderr if args.json else sys.stdout)
+    return 0

@@ -1,0 +1,150 @@
+"""What a section of the report is made of, and how its numbers are written."""
+
+import base64
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int = 1
+    """This many columns name the row; the others hold figures."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    svg: str
+
+    @property
+    def address(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
+
+
+@dataclass(frozen=True)
+class Flow:
+    steps: list[dict[str, Any]]
+
+
+Block = str | Table | Picture | Flow | None
+"""A string is a paragraph. None is what a table or figure that does not apply comes to."""
+
+Style = Callable[[float], str]
+COUNT: Style = "{:,.0f}".format
+FIGURE: Style = "{:.3f}".format
+TENTHS: Style = "{:,.1f}".format
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+# A column's heading and the style of its numbers; None for text.
+COLUMNS: dict[str, tuple[str, Style | None]] = {
+    "images": ("Radiographs", COUNT),
+    "patients": ("Patients", COUNT),
+    "age_mean": ("Mean age", TENTHS),
+    "age_sd": ("SD of age", TENTHS),
+    "female": ("Female", COUNT),
+    "male": ("Male", COUNT),
+    "auc": ("AUC", FIGURE),
+    "validation_auc": ("Validation AUC", FIGURE),
+    "model_auc": ("Model's AUC", FIGURE),
+    "other_auc": ("Other AUC", FIGURE),
+    "brier": ("Brier score", FIGURE),
+    "sensitivity": ("Sensitivity, %", percent),
+    "specificity": ("Specificity, %", percent),
+    "model_sensitivity": ("Model's sensitivity, %", percent),
+    "model_specificity": ("Model's specificity, %", percent),
+    "accuracy": ("Accuracy, %", percent),
+    "precision": ("Precision (PPV), %", percent),
+    "npv": ("NPV, %", percent),
+    "ppv_at_prevalence": ("PPV, %", percent),
+    "npv_at_prevalence": ("NPV, %", percent),
+    "f1": ("F1", FIGURE),
+    "mcc": ("MCC", FIGURE),
+    "kappa": ("Kappa", FIGURE),
+    "dor": ("Diagnostic odds ratio", TENTHS),
+    **{cell: (cell.upper(), COUNT) for cell in ("tp", "fn", "fp", "tn")},
+    "threshold": ("Threshold", "{:.4g}".format),
+    "difference": ("Difference", "{:+.3f}".format),
+    "p": ("p", p_value),
+    "p_holm": ("p, Holm", p_value),
+    "p_mcnemar": ("p, McNemar", p_value),
+    "parameters": ("Parameters", COUNT),
+    "share_kept": ("Share kept, %", percent),
+    "train_images": ("Training radiographs", COUNT),
+    "point": ("Operating point", None),
+    "column": ("By", None),
+}
+# Our own keys, which read better with spaces. Users' text is shown as it is.
+SPACED = ("point", "rule")
+
+
+def number(value: Any, style: Style) -> str:
+    value = math.nan if value is None or value == "" else float(value)
+    if not math.isfinite(value):
+        return "n/a" if math.isnan(value) else "∞"
+    return style(value).replace("-0", "\N{MINUS SIGN}0")
+
+
+def interval(estimate: Mapping[str, Any], style: Style = FIGURE, between: str = " ") -> str:
+    """0.915 (0.901 to 0.928), from a value, low and high."""
+    value, low, high = (number(estimate[key], style) for key in ("value", "low", "high"))
+    if value == "n/a":
+        return value
+    return value + between + ("(no interval)" if low == "n/a" else f"({low} to {high})")
+
+
+def table(
+    caption: str,
+    rows: pd.DataFrame | None,
+    columns: Iterable[str],
+    *,
+    note: str = "",
+    headings: Mapping[str, str] | None = None,
+) -> Table | None:
+    """Those of the columns that hold anything, each figure with its interval if it has one."""
+    if rows is None or rows.empty:
+        return None
+    filled = (rows.notna() & rows.ne("")).any()
+    shown = [name for name in columns if filled.get(name)]
+    styles = [COLUMNS.get(name, (name.replace("_", " ").capitalize(), None)) for name in shown]
+    header = [
+        (headings or {}).get(n, heading) for n, (heading, _) in zip(shown, styles, strict=True)
+    ]
+    # In a wide table the interval goes under its figure.
+    between = "\n" if len(shown) + sum(f"{name}_low" in rows for name in shown) > 7 else " "
+    cells = [
+        [_cell(row, name, style, between) for name, (_, style) in zip(shown, styles, strict=True)]
+        for row in rows.to_dict("records")
+    ]
+    labels = next((place for place, (_, style) in enumerate(styles) if style), len(shown))
+    return Table(caption, header, cells, labels, note)
+
+
+def plain(caption: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table | None:
+    cells = [[str(cell) for cell in row] for row in rows]
+    return Table(caption, list(header), cells, len(header)) if cells else None
+
+
+def _cell(row: Mapping[str, Any], name: str, style: Style | None, between: str) -> str:
+    if style is None:
+        text = "" if pd.isna(row[name]) else str(row[name])
+        return text.replace("_", " ") if name in SPACED else text
+    if f"{name}_low" not in row:
+        return number(row[name], style).replace("n/a", "")
+    estimate = {"value": row[name], "low": row[f"{name}_low"], "high": row[f"{name}_high"]}
+    return interval(estimate, style, between)

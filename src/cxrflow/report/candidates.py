@@ -1,0 +1,113 @@
+"""A study's scores as the statistics take them, and the tables that only a study has."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cxrflow.data.phases import PhaseData
+from cxrflow.errors import InputError
+from cxrflow.stats import decision as rules
+from cxrflow.stats.comparison import model_row, paired_row, rescored
+from cxrflow.stats.estimate import UNDEFINED
+from cxrflow.stats.performance import Row
+from cxrflow.stats.scored import MOST_LIKELY, Scored, likeliest, number_patients
+from cxrflow.stats.settings import EvaluateSettings
+
+
+class PhaseScores:
+    """One phase's radiographs, and each model's raw scores on its validation and test sides."""
+
+    def __init__(
+        self, data: PhaseData, arrays: Mapping[str, NDArray], settings: EvaluateSettings
+    ) -> None:
+        self.data, self._arrays, self._settings = data, arrays, settings
+        self._places = {}
+        for side in ("validation", "test"):
+            ids = data.side(side).rows["image_id"]
+            self._places[side] = pd.Index(arrays["image_id"]).get_indexer(ids)
+            if (self._places[side] < 0).any():
+                raise InputError(
+                    "stale_scores",
+                    f"The scores of phase {data.name} are of another split. Run `dvc repro`.",
+                )
+
+    def array(self, name: str, side: str) -> NDArray:
+        return self._arrays[name][self._places[side]]
+
+    def unscored(self, side: str | None = None) -> Scored:
+        data = self.data.side(side) if side else self.data
+        truth, patients = rules.scored(data.targets, data.task), number_patients(data.rows)
+        blank = np.zeros(truth.shape)
+        return Scored(
+            data.task, data.classes, truth, blank, patients, data.rows, {}, self._settings
+        )
+
+    def served(self, decision: rules.Decision, side: str) -> Scored:
+        raw = self.array("served", side)
+        scores, calls = decision.scores(raw), decision.calls(raw)
+        if decision.task == "multiclass":
+            calls[MOST_LIKELY] = likeliest(scores, decision.task)
+        return replace(self.unscored(side), scores=scores, calls=calls)
+
+    def models(self, names: Sequence[str], side: str) -> dict[str, Scored]:
+        base = self.unscored(side)
+        raw = {name: rules.scored(self.array(name, side), base.task) for name in names}
+        return {name: rescored(base, raw[name].astype(np.float64)) for name in names}
+
+
+def model_tables(
+    phases: Sequence[PhaseScores], candidates: Sequence[dict[str, Any]], side: str
+) -> dict[str, list[Row]]:
+    """Every model of every phase, each on its own phase's patients."""
+    tables: dict[str, list[Row]] = {
+        name: [] for name in ("models", "earlier_phases", "baselines", "learning_curve")
+    }
+    for phase in phases:
+        data = phase.data
+        own = {one["name"]: one for one in candidates if one["phase"] == data.name}
+        if not (data.rows["split"] == side).any():
+            continue
+        models, validation = (phase.models(list(own), name) for name in (side, "validation"))
+        for name, one in own.items():
+            row = {"phase": data.name, "classes": ", ".join(data.classes), "name": name}
+            row |= {key: one[key] for key in ("kind", "parameters", "share_kept", "train_images")}
+            if side != "validation":
+                row |= (validation[name].auc or UNDEFINED).columns("validation_auc")
+            last = "learning_curve" if one["kind"] == "curve" else "models"
+            table = last if phase is phases[-1] else "earlier_phases"
+            tables[table].append(row | model_row(models[name]))
+            if one["baseline"] in models:
+                test = paired_row(models[name], models[one["baseline"]])
+                tables["baselines"].append(row | {"baseline": one["baseline"]} | test)
+    tables["learning_curve"].sort(key=lambda row: row["train_images"])
+    return tables
+
+
+def threshold_rows(decision: rules.Decision) -> Iterator[Row]:
+    for point, fitted in decision.points.items():
+        ((kind, target),) = fitted.rule.model_dump(exclude_none=True).items()
+        names = decision.classes[-len(fitted.thresholds) :]
+        for name, threshold in zip(names, fitted.thresholds, strict=True):
+            if kind == "threshold":
+                rule = "fixed, on the uncalibrated score"
+            elif name in decision.unfitted:
+                rule = "not fitted: the validation data lack positives or negatives"
+            else:
+                rule = f"{kind} of at least {100 * target:g}% on validation data"
+            yield {"point": point, "class": name, "rule": rule, "threshold": threshold}
+
+
+def calibration_note(decision: rules.Decision) -> str:
+    if decision.calibration is None:
+        return "The served score is the ensemble's own; no calibration was fitted."
+    shares = decision.calibration.prevalence
+    names = decision.classes[-len(shares) :]
+    listed = ", ".join(f"{name} {share:.1%}" for name, share in zip(names, shares, strict=True))
+    return (
+        "The served score was calibrated on validation data, and reads as a probability at this "
+        f"prevalence: {listed}. At any other, the reliability curve leaves the diagonal."
+    )

@@ -1,0 +1,103 @@
+"""One evaluation, for a study or for a table of anyone's scores: figures, tables and plots."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from cxrflow.atomic import read_json, write_json, write_text, writing
+from cxrflow.data.table import read_table, write_table
+from cxrflow.report.figures import FIGURES
+from cxrflow.report.plotting import Material, draw
+from cxrflow.stats import performance, readers
+from cxrflow.stats.estimate import UNDEFINED, Floats
+from cxrflow.stats.makeup import makeup_tables
+from cxrflow.stats.measures import RATES, measure
+from cxrflow.stats.performance import Row
+from cxrflow.stats.scored import Scored
+from cxrflow.stats.subgroups import subgroup_tables
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Holds counts and figures, and no id. A table or figure with nothing to show is absent."""
+
+    about: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    figures: dict[str, str]
+
+    def save(self, folder: Path) -> None:
+        with writing(folder) as scratch:
+            write_json(scratch / "about.json", self.about)
+            for name, table in self.tables.items():
+                write_table(table, scratch / f"{name}.csv")
+            for name, svg in self.figures.items():
+                write_text(scratch / f"{name}.svg", svg)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(
+            read_json(folder / "about.json"),
+            {path.stem: read_table(path) for path in sorted(folder.glob("*.csv"))},
+            {path.stem: path.read_text("utf-8") for path in sorted(folder.glob("*.svg"))},
+        )
+
+
+def headline(scored: Scored) -> dict[str, Any]:
+    """The figures that metrics.json and `--json` lead with; of several classes, their means."""
+    figures: dict[str, Any] = {"auc": (scored.auc or UNDEFINED).as_dict(), **scored.counts}
+    if scored.are_probabilities:
+        figures["brier"] = [*performance.brier_scores(scored).values()][-1].as_dict()
+    figures["operating_points"] = {
+        point: {
+            name: rate.as_dict()
+            for name, rate in measure(scored.truth, calls, scored.bootstrap, RATES)[-1].items()
+        }
+        for point, calls in scored.calls.items()
+    }
+    return figures
+
+
+def evaluate(
+    scored: Scored,
+    *,
+    side: str,
+    readings: readers.Readings,
+    more: Mapping[str, list[Row]],
+    cohort: Scored | None = None,
+    features: Floats | None = None,
+) -> Evaluation:
+    """`side` says which radiographs these are. `more` holds the tables that only the caller has."""
+    intervals = performance.auc_intervals(scored)
+    rows = {
+        **makeup_tables(cohort or scored),
+        "auc": [{"method": name, **one.columns("auc")} for name, one in intervals.items()],
+        "classes": performance.class_rows(scored),
+        "points": [row for point in scored.calls for row in performance.point_rows(scored, point)],
+        "confusion": performance.confusion_rows(scored),
+        **subgroup_tables(scored),
+        "readers": readers.reader_rows(scored, readings),
+        "reader_aucs": readers.reader_auc_rows(scored, readings),
+        "reader_kappas": readers.kappa_rows(scored, readings),
+        **more,
+    }
+    if scored.are_probabilities:
+        briers = performance.brier_scores(scored)
+        rows["brier"] = [{"class": name, **one.columns("brier")} for name, one in briers.items()]
+        rows["reliability"] = performance.reliability_rows(scored)
+    tables = {name: table for name in rows if len(table := pd.DataFrame(rows[name]))}
+    about = {
+        "side": side,
+        "task": scored.task,
+        "classes": list(scored.classes),
+        "has_patients": "patient_id" in scored.rows or "patient_group" in scored.rows,
+        "interval": scored.auc and scored.auc.method,
+        "replicates": scored.settings.replicates,
+        "prevalence": scored.settings.prevalence,
+        "headline": headline(scored),
+    }
+    material = Material(scored, tables, readings, features)
+    figures = {name: svg for name, plot in FIGURES.items() if (svg := draw(plot, material))}
+    return Evaluation(about, tables, figures)

@@ -1,0 +1,97 @@
+"""How well the served score does."""
+
+from collections.abc import Iterator
+
+from cxrflow.report.blocks import Block, table
+from cxrflow.report.facts import Facts
+from cxrflow.stats.auc import ENOUGH_PATIENTS
+
+RATES = ["sensitivity", "specificity", "accuracy", "precision", "npv"]
+AGREEMENT = ["f1", "mcc", "kappa", "dor"]
+METHODS = {
+    "default": "Clustered by patient (quote this one)",
+    "obuchowski": "Obuchowski's normal interval, by patient",
+    "bootstrap": "Bootstrap, by patient",
+    "one_image_per_patient": "One radiograph per patient, drawn at random",
+    "delong": "DeLong's, by radiograph",
+    "wald": "Wald, as if the AUC were a share of radiographs",
+    "clopper_pearson": "Clopper-Pearson, as if the AUC were a share of radiographs",
+}
+
+
+def served(facts: Facts) -> Iterator[Block]:
+    about, key = facts.about, ["point", *facts.by_class]
+    yield facts.picture("roc", f"ROC on the {facts.radiographs}, with the operating points.")
+    if facts.by_class:
+        yield facts.table(
+            "classes",
+            "Each class against the rest",
+            ["class", "images", "patients", "auc"],
+            note="The macro mean leaves out any class that has no AUC.",
+        )
+    yield facts.table(
+        "thresholds",
+        "Operating points, registered with the model",
+        [*key, "rule", "threshold"],
+        note="A radiograph is called positive if its score is at or above the threshold.",
+    )
+    note = "Precision and NPV hold at the share of positives among these radiographs."
+    if about["task"] == "multiclass":
+        note += " For the most likely class, the macro row's accuracy is the overall accuracy."
+    yield facts.table("points", f"Rates on the {facts.radiographs}", key + RATES, note=note)
+    yield facts.table("points", "Counts and agreement", [*key, "tp", "fn", "fp", "tn", *AGREEMENT])
+    if about["prevalence"]:
+        caption = f"Predictive values at a prevalence of {100 * about['prevalence']:g}%"
+        yield facts.table("points", caption, [*key, "ppv_at_prevalence", "npv_at_prevalence"])
+    aucs = facts.evaluation.tables["auc"]
+    yield table(
+        "The AUC's interval by other methods",
+        aucs.assign(method=aucs["method"].map(METHODS)),
+        ["method", "auc"],
+        note="The last three take radiographs as independent, so they are too narrow when "
+        "patients have several. They are here for comparison with published figures.",
+    )
+    pooled = " All labels are pooled." if about["task"] == "multilabel" else ""
+    yield facts.picture("distributions", "Scores by true class.")
+    yield facts.picture("confusion", f"Calls against the truth, with each row's shares.{pooled}")
+    yield facts.picture("sankey", f"What each true class was called, at equal heights.{pooled}")
+    yield facts.picture(
+        "tsne",
+        "t-SNE of the best member's deepest features; a sample, if the radiographs are many. "
+        "Distances between clusters mean nothing.",
+    )
+
+
+def calibration(facts: Facts) -> Iterator[Block]:
+    if "brier" not in facts.evaluation.tables:
+        yield "The scores do not lie between 0 and 1, so they are not judged as probabilities."
+        return
+    yield facts.about.get("calibration")
+    yield facts.table(
+        "brier",
+        f"Brier score on the {facts.radiographs}",
+        ["class", "brier"],
+        note="The mean squared error of the score. 0 is perfect; always saying 0.5 gives 0.25.",
+    )
+    yield facts.picture(
+        "reliability", "Reliability, in bins of equal size. Calibrated scores lie on the diagonal."
+    )
+
+
+def methods(facts: Facts) -> Iterator[Block]:
+    about = facts.about
+    unit = "Radiographs of one patient are alike, so the patient is the sampling unit."
+    if not about["has_patients"]:
+        unit = "The table has no patient_id, so each radiograph is taken as another patient."
+    yield f"Brackets hold 95% confidence intervals. {unit}"
+    yield (
+        "An AUC's interval is Obuchowski's (1997), which is DeLong's if each patient has one "
+        f"radiograph. With fewer than {ENOUGH_PATIENTS} patients in a class, or hardly any errors, "
+        "that interval is too narrow, and a score interval (Newcombe 2006) takes its place. "
+        + (f"The headline's is the {about['interval']} interval." if about["interval"] else "")
+    )
+    yield (
+        f"Other intervals come from {about['replicates']:,} bootstrap replicates drawn by patient. "
+        "Where fewer than ten patients have a hit, or a miss, exact binomial limits widen them. "
+        "No interval includes the variation from training the networks again."
+    )

@@ -1,0 +1,109 @@
+"""The served score's predictions, figures, tables and plots."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.atomic import read_json, write_json, writing
+from cxrflow.data.phases import read_phase
+from cxrflow.data.table import column_name, write_table
+from cxrflow.errors import InputError
+from cxrflow.report.blocks import interval
+from cxrflow.report.candidates import PhaseScores, calibration_note, model_tables, threshold_rows
+from cxrflow.report.evaluation import evaluate, headline
+from cxrflow.stages.study import Study
+from cxrflow.stats.calls import read_calls
+from cxrflow.stats.decision import Decision
+from cxrflow.stats.performance import reliability_rows, roc_rows
+from cxrflow.stats.readers import Readings
+from cxrflow.stats.scored import Scored
+from cxrflow.stats.subgroups import STANDARD
+
+PLOTS = {
+    "roc": (roc_rows, ["false_positive_rate", "sensitivity"]),
+    "reliability": (reliability_rows, ["predicted", "observed"]),
+}
+NAMELESS = re.compile(r"(simulated )?(reader|radiologist|r)?[ _-]?\d{1,3}|reader[ _-]\w", re.I)
+
+
+def run(study: Study) -> None:
+    settings = study.params.evaluate
+    side = "validation" if settings.sealed else "test"
+    decision = Decision.model_validate(read_json(study.model / "decision.json"))
+    candidates = read_json(study.candidates)
+    phases = [_phase(study, phase.name) for phase in study.params.phases]
+    last = phases[-1]
+    predictions = _predictions(last, decision, settings.subgroups, sealed=settings.sealed)
+    sides = {name: last.served(decision, name) for name in dict.fromkeys(["validation", side])}
+    evaluation = evaluate(
+        sides[side],
+        side=side,
+        readings={} if settings.sealed else _readings(study, sides[side]),
+        more={
+            "thresholds": list(threshold_rows(decision)),
+            **model_tables(phases, candidates["models"], side),
+        },
+        cohort=last.unscored(),
+        features=last.array("features", side),
+    )
+    evaluation.about.update(served=candidates["served"], calibration=calibration_note(decision))
+    figures = evaluation.about["headline"]
+    metrics = {"validation": headline(sides["validation"])} | ({} if settings.sealed else figures)
+
+    write_table(predictions, study.predictions)
+    evaluation.save(study.evaluation)
+    with writing(study.plots) as folder:
+        for name, (rows_of, columns) in PLOTS.items():
+            rows = [{"side": one} | row for one in sides for row in rows_of(sides[one])]
+            table = pd.DataFrame(rows, columns=["side", "class", *columns])
+            write_table(table, folder / f"{name}.csv")
+    write_json(study.metrics, metrics)
+    print(
+        f"{side.capitalize()} AUC {interval(figures['auc'])} on {figures['images']:,} radiographs "
+        f"of {figures['patients']:,} patients{'; the test set is sealed' * settings.sealed}.\n"
+        "Wrote out/predictions.csv, out/metrics.json, out/evaluation and out/plots."
+    )
+
+
+def _phase(study: Study, name: str) -> PhaseScores:
+    with np.load(study.scores / f"{name}.npz") as arrays:
+        data = read_phase(study.phase_file(name))
+        return PhaseScores(data, dict(arrays), study.params.evaluate)
+
+
+def _predictions(
+    phase: PhaseScores, decision: Decision, subgroups: list[str], *, sealed: bool
+) -> pd.DataFrame:
+    """The test radiographs, in the form that `cxrflow evaluate` reads; none if they are sealed."""
+    test, count = phase.data.side("test"), 0 if sealed else None
+    rows, named = test.rows[:count], [column_name(name) for name in subgroups]
+    if missing := [name for name in named if name not in rows]:
+        raise InputError(
+            "missing_column",
+            f'params.yaml: evaluate.subgroups names "{missing[0]}", but no label sheet has that '
+            "column. Mend the name or remove it.",
+        )
+    table = rows[["image_id", "patient_id", "patient_group", "path"]].assign(
+        label=rows["label"].replace("", "none")
+    )
+    if test.task == "binary":
+        table = table.assign(label=test.targets[:count, -1].astype(int), **{"class": rows["label"]})
+    table = table.join(decision.apply(phase.array("served", "test")[:count]))
+    return table.join(
+        rows[[n for n in dict.fromkeys([*STANDARD, "view", *named]) if n not in table]]
+    )
+
+
+def _readings(study: Study, scored: Scored) -> Readings:
+    """Readers' calls on test radiographs. The results go to MLflow, so names become numbers."""
+    if (path := study.params.evaluate.calls) is None:
+        return {}
+    known = pd.read_parquet(study.cohort, columns=["image_id"])["image_id"]
+    readings = read_calls(study.root / path, scored, known)
+    if not readings:
+        print(f"{path} has no call on a test radiograph, so there is no reader study.")
+    if all(map(NAMELESS.fullmatch, readings)):
+        return readings
+    print("In the report,", ", ".join(f"{r} is reader {n}" for n, r in enumerate(readings, 1)))
+    return {f"reader {number}": one for number, one in enumerate(readings.values(), 1)}

@@ -1,0 +1,45 @@
+"""Who is in the cohort (Zhang 2021, Table 1): counts by side of the split and class."""
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.stats.performance import Row
+from cxrflow.stats.scored import Scored
+from cxrflow.stats.subgroups import groupings
+
+SIDES = ("train", "validation", "test")
+ALL = "(all)"
+
+
+def makeup_tables(cohort: Scored) -> dict[str, list[Row]]:
+    """Only the truth and the rows are read. Rows without a `split` are one side."""
+    rows, groups = cohort.rows, groupings(cohort, also=["view"])
+    known = "split" in rows and rows["split"].isin(SIDES).all()
+    sides = {s: (rows["split"] == s).to_numpy() for s in SIDES} if known else {"all": True}
+    classes = {ALL: np.ones(len(rows), bool)} | dict(
+        zip(cohort.classes, cohort.targets.T, strict=True)
+    )
+    # Patients are counted as the user names them, as in the flow chart.
+    patients = pd.factorize(rows["patient_id"])[0] if "patient_id" in rows else cohort.patients
+    sex = pd.Series(rows.get("sex", ""), rows.index).str[:1].str.upper()
+    people = pd.DataFrame(
+        {"age": rows.get("age", np.nan), "female": sex == "F", "male": sex == "M"}
+    )
+    tables: dict[str, list[Row]] = {"cohort": [], "cohort_groups": []}
+    for side, on_side in sides.items():
+        for name, in_class in classes.items():
+            inside, key = on_side & in_class, {"side": side, "class": name}
+            each = people[inside].groupby(patients[inside]).mean()
+            row = key | {"images": int(inside.sum()), "patients": len(each)}
+            row |= {"age_mean": each["age"].mean(), "age_sd": each["age"].std()}
+            if "sex" in groups:
+                row |= {sex: int((each[sex] > 0).sum()) for sex in ("female", "male")}
+            tables["cohort"].append(row)
+            for column, members in groups.items():
+                for group, images in members.items():
+                    own = patients[images[inside[images]]]
+                    counts = {"images": len(own), "patients": len(pd.unique(own))}
+                    tables["cohort_groups"].append(
+                        key | {"column": column, "group": group} | counts
+                    )
+    return tables

@@ -1,0 +1,147 @@
+"""The reader study (Zhang 2021): each reader against the model, and against each other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+from scipy import special
+
+from cxrflow.stats import roc
+from cxrflow.stats.auc import paired
+from cxrflow.stats.bootstrap import percentiles
+from cxrflow.stats.estimate import (
+    ENOUGH_EVENTS,
+    Bools,
+    Estimate,
+    Floats,
+    Ints,
+    clopper_pearson,
+    effective_patients,
+)
+from cxrflow.stats.measures import MEASURES, RATES, cells_of, measure
+from cxrflow.stats.performance import Row, flatten
+from cxrflow.stats.scored import Scored
+
+POOLED = "pooled readers"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One reader's answers, with a column for each scored class."""
+
+    images: Ints
+    """Positions among the scored radiographs, in order."""
+    calls: Bools | None
+    ratings: Floats | None
+
+
+Readings = dict[str, Reading]
+
+
+def reader_rows(scored: Scored, readings: Readings) -> Iterator[Row]:
+    for column, name in enumerate(scored.names):
+        one = scored.one_class(column)
+        for reader, reading in readings.items():
+            if reading.calls is not None:
+                read = one.take(reading.images)
+                row = {"class": name, "reader": reader, **read.counts}
+                yield row | against_model(read, reading.calls[:, column])
+
+
+def against_model(read: Scored, calls: Bools) -> Row:
+    """A reader's rates, and the model's sensitivity at that reader's specificity."""
+    truth, scores = read.truth[:, 0], read.scores[:, 0]
+    row = flatten(measure(read.truth, calls[:, None], read.bootstrap, RATES)[0])
+    if truth.all() or not truth.any():
+        return row | {"note": "one class only"}
+    negatives = np.r_[np.sort(scores[~truth])[::-1], -np.inf]
+    model = scores > negatives[np.count_nonzero(calls & ~truth)]
+    model_only, reader_only = (
+        int((truth & a & ~b).sum()) for a, b in ((model, calls), (calls, model))
+    )
+
+    # The threshold is estimated from these same images, so each replicate matches it anew.
+    down, up, (tp, fn, fp, _) = roc.replicate_steps(
+        truth, scores, read.bootstrap, cells_of(truth, calls)
+    )
+    with np.errstate(invalid="ignore"):
+        found = (up * (down.cumsum(axis=0) <= fp)).sum(axis=0, dtype=np.float64)
+        draws = (found - tp) / (tp + fn)
+    low, high = percentiles(draws)
+    tail = min(np.count_nonzero(draws <= 0), np.count_nonzero(draws >= 0))
+    p_value = 2 * (tail + 1) / (np.count_nonzero(~np.isnan(draws)) + 1)
+
+    size, positives = effective_patients(np.bincount(read.patients[truth])), int(truth.sum())
+    if (model_only + reader_only) * size / positives < 2 * ENOUGH_EVENTS:
+        won, lost = (clopper_pearson(n * size / positives, size) for n in (model_only, reader_only))
+        low = min(
+            low, won.value - lost.value - np.hypot(won.value - won.low, lost.high - lost.value)
+        )
+        high = max(
+            high, won.value - lost.value + np.hypot(won.high - won.value, lost.value - lost.low)
+        )
+    sensitivity = float(model[truth].mean())
+    matched, exact = (
+        percentiles(found / np.maximum(tp + fn, 1)),
+        clopper_pearson(sensitivity * size, size),
+    )
+    if min(sensitivity, 1 - sensitivity) * size < ENOUGH_EVENTS:
+        matched = min(matched[0], exact.low), max(matched[1], exact.high)
+    tests = mcnemar(model_only, reader_only)
+    return {
+        **row,
+        "threshold": float(scores[model].min()) if model.any() else np.nan,
+        **Estimate(sensitivity, *matched).columns("model_sensitivity"),
+        "model_specificity": float((~model[~truth]).mean()),
+        **Estimate((model_only - reader_only) / positives, low, high).columns("difference"),
+        # An estimated threshold cannot give more certainty than a known one would.
+        "p": min(max(p_value, tests["p_mcnemar"]), 1.0),
+        "model_only": model_only,
+        "reader_only": reader_only,
+        **tests,
+    }
+
+
+def mcnemar(first_only: int, second_only: int) -> dict[str, float]:
+    """The exact test, and the chi-squared one with continuity correction."""
+    total = first_only + second_only
+    exact = 2 * special.bdtr(min(first_only, second_only), total, 0.5) if total else 1
+    chi2 = max(abs(first_only - second_only) - 1, 0) ** 2 / max(total, 1)
+    return {"p_mcnemar": min(float(exact), 1.0), "p_mcnemar_chi2": float(special.chdtrc(1, chi2))}
+
+
+def reader_scores(scored: Scored, readings: Readings) -> dict[str, tuple[Ints, Floats]]:
+    """What gives readers a curve: their own ratings, and the share of them who called positive."""
+    curves = {name: (r.images, r.ratings) for name, r in readings.items() if r.ratings is not None}
+    votes, readers = np.zeros(scored.truth.shape), np.zeros(len(scored.truth))
+    for reading in readings.values():
+        if reading.calls is not None:
+            votes[reading.images] += reading.calls
+            readers[reading.images] += 1
+    if readers.max() > 1:
+        read = np.flatnonzero(readers)
+        curves[POOLED] = read, votes[read] / readers[read, None]
+    return curves
+
+
+def reader_auc_rows(scored: Scored, readings: Readings) -> Iterator[Row]:
+    for reader, (images, scores) in reader_scores(scored, readings).items():
+        model = scored.take(images)
+        theirs = replace(model, scores=scores).aucs
+        for name, ours, auc in zip(scored.names, model.aucs, theirs, strict=True):
+            if ours and auc:
+                row = {"class": name, "reader": reader, **model.counts, **auc.columns("auc")}
+                yield row | ours.columns("model_auc") | paired(ours, auc).columns()
+
+
+def kappa_rows(scored: Scored, readings: Readings) -> Iterator[Row]:
+    """Cohen's kappa of each two readers, on the radiographs that both read."""
+    for (first, a), (second, b) in combinations(readings.items(), 2):
+        both, in_a, in_b = np.intersect1d(a.images, b.images, return_indices=True)
+        if len(both) and a.calls is not None and b.calls is not None:
+            bootstrap = scored.take(both).resampled(None)
+            results = measure(a.calls[in_a], b.calls[in_b], bootstrap, {"kappa": MEASURES["kappa"]})
+            for name, result in zip(scored.names, results, strict=False):
+                row = {"class": name, "first": first, "second": second, "images": len(both)}
+                yield row | flatten(result)

@@ -1,0 +1,102 @@
+"""Performance by vendor, site, sex, age band and any other column, with pairwise tests."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, pairwise
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.data.table import column_name
+from cxrflow.stats.auc import Auc, mean_auc, unpaired
+from cxrflow.stats.estimate import UNDEFINED, Floats, Ints
+from cxrflow.stats.measures import RATES, measure
+from cxrflow.stats.performance import Row, flatten
+from cxrflow.stats.scored import Scored
+
+STANDARD = ("vendor", "site", "sex", "age")
+FEWEST_PATIENTS = 3
+MOST_GROUPS = 12
+UNKNOWN, OTHERS = "(not recorded)", "(smaller groups)"
+
+
+def groupings(scored: Scored, also: Sequence[str] = ()) -> dict[str, dict[str, Ints]]:
+    """For each column that holds anything, each group's positions among the radiographs."""
+    named = [column_name(name) for name in scored.settings.subgroups]
+    found = {
+        column: _groups(scored, column)
+        for column in dict.fromkeys([*STANDARD, *also, *named])
+        if column in scored.rows
+    }
+    return {column: groups for column, groups in found.items() if list(groups) != [UNKNOWN]}
+
+
+def _groups(scored: Scored, column: str) -> dict[str, Ints]:
+    values = scored.rows[column]
+    if column == "age":
+        edges = scored.settings.age_bands
+        inner = [f"{start}-{end - 1}" for start, end in pairwise(edges)]
+        names = [f"under {edges[0]}", *inner, f"{edges[-1]}+"]
+        codes = np.where(values.isna(), -1, np.digitize(values, edges))
+    else:
+        text = values.astype("string").replace("", None)
+        codes, _ = pd.factorize(text.str.casefold(), sort=True)
+        first = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
+        names = text.iloc[first].tolist()
+    pairs = pd.DataFrame({"code": codes + 1, "patient": scored.patients}).drop_duplicates()
+    patients = np.bincount(pairs["code"], minlength=len(names) + 1)[1:]
+    # A value that hardly any patients share could be a name or an id, so it is not shown.
+    fewest = 1 if column in (*STANDARD, "view") else FEWEST_PATIENTS
+    largest = np.argsort(-patients, kind="stable")[: None if column == "age" else MOST_GROUPS]
+    kept = sorted(code for code in largest if patients[code] >= fewest)
+    masks = {names[code]: codes == code for code in kept}
+    masks |= {OTHERS: ~np.isin(codes, [-1, *kept]), UNKNOWN: codes == -1}
+    return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
+
+
+def subgroup_tables(scored: Scored) -> dict[str, list[Row]]:
+    tables: dict[str, list[Row]] = {"subgroups": [], "subgroup_points": [], "subgroup_tests": []}
+    for column, groups in groupings(scored).items():
+        aucs = {}
+        for name, images in groups.items():
+            group, key = scored.take(images), {"column": column, "group": name}
+            usable, note = _usable_aucs(group)
+            auc = (mean_auc(usable) or UNDEFINED).columns("auc")
+            tables["subgroups"].append(key | group.counts | auc | {"note": note})
+            for point, calls in group.calls.items():
+                rates = measure(group.truth, calls, group.bootstrap, RATES)[-1]
+                tables["subgroup_points"].append(key | {"point": point} | flatten(rates))
+            if name not in (UNKNOWN, OTHERS):
+                aucs[name] = usable
+        tests = list(_pairwise(aucs))
+        for test, adjusted in zip(tests, holm([test["p"] for test in tests]), strict=True):
+            tables["subgroup_tests"].append({"column": column, **test, "p_holm": adjusted})
+    return tables
+
+
+def holm(p_values: Sequence[float]) -> Floats:
+    order = np.argsort(p_values)
+    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]
+
+
+def _usable_aucs(group: Scored) -> tuple[list[Auc | None], str]:
+    """Each class's AUC if enough patients have it and lack it, and a note if some do not."""
+    usable = [
+        auc if min(len(pd.unique(group.patients[s])) for s in (y, ~y)) >= FEWEST_PATIENTS else None
+        for auc, y in zip(group.aucs, group.truth.T, strict=True)
+    ]
+    if not any(group.aucs):
+        return usable, "one class only"
+    if not any(usable):
+        return usable, f"too small: under {FEWEST_PATIENTS} patients in a class"
+    count = sum(auc is not None for auc in usable)
+    return usable, "" if all(usable) else f"mean of {count} of {len(usable)} classes"
+
+
+def _pairwise(aucs: dict[str, list[Auc | None]]) -> Iterator[Row]:
+    """Each two groups, on the classes for which both have an AUC."""
+    for (first, a), (second, b) in combinations(aucs.items(), 2):
+        one = mean_auc([x for x, y in zip(a, b, strict=True) if x and y])
+        other = mean_auc([y for x, y in zip(a, b, strict=True) if x and y])
+        if one and other:
+            yield {"first": first, "second": second} | unpaired(one, other).columns()

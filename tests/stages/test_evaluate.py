@@ -1,0 +1,242 @@
+"""The evaluate and report stages, and the commands that share their code, on drawn scores."""
+
+import base64
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from PIL import Image
+from scipy.special import expit, softmax
+from sklearn.metrics import roc_auc_score
+
+from cxrflow.atomic import read_json, write_json, write_text
+from cxrflow.cli import main
+from cxrflow.data.phases import PhaseData, read_phase, write_phase
+from cxrflow.errors import InputError
+from cxrflow.stages import evaluate, report
+from cxrflow.stages.study import Study
+from cxrflow.stats.decision import fit_decision
+
+CLASSES = {
+    "binary": ("Other pneumonia", "COVID-19"),
+    "multiclass": ("normal", "Bacterial", "viral <b>$x^$"),
+    "multilabel": ("Pleural effusion", "=edema", "never seen"),
+}
+
+
+def draw_study(root, task, *, patients=150, members=2, **settings):
+    """What the earlier stages leave behind, with scores drawn in place of trained."""
+    random, classes = np.random.default_rng(0), CLASSES[task]
+    empty = ("cohort", "validate", "split", "segment", "tune", "ensemble", "decision")
+    params = {name: {} for name in empty} | {
+        "name": "drawn",
+        "train": {"backbones": [{"name": "densenet121"}]},
+        "data": {"sources": {"all": {"path": "data"}}},
+        "phases": [{"name": "first"}, {"name": "last"}],
+        "evaluate": {"subgroups": ["Full name"], **settings},
+    }
+    write_text(root / "params.yaml", yaml.safe_dump(params))
+    study = Study(root)
+    patient = np.repeat(np.arange(patients), random.integers(1, 5, patients))
+    targets = np.eye(len(classes), dtype=bool)[patient // 3 % len(classes)]
+    if task == "multilabel":
+        targets = (random.random((patients, 3)) < [0.4, 0.3, 0])[patient]
+    ids = [f"secret-image-{n:04}" for n in range(len(patient))]
+    rows = pd.DataFrame({"image_id": ids, "patient_id": [f"secret-{p}" for p in patient]})
+    rows = rows.assign(
+        patient_group=rows.patient_id.replace("secret-5", "secret-2"),
+        path="data/" + rows.image_id + ".png",
+        label=["|".join(np.array(classes)[own]) for own in targets],
+        split=np.array(["train", "validation", "test"])[patient % 3],
+        vendor=random.choice(["Agfa", "GE Healthcare", "Konica Minolta", ""], patients)[patient],
+        site=random.choice(["North", "South"], len(patient)),
+        view="PA",
+        sex=random.choice(["F", "M"], patients)[patient],
+        age=random.uniform(20, 90, patients).round()[patient],
+        full_name="secret name of " + rows.patient_id,
+    )
+    held = (rows.split != "train").to_numpy()
+
+    def scores(skill=1.5):
+        logits = (skill * targets + random.normal(size=targets.shape))[held]
+        return (expit(logits - 1) if task == "multilabel" else softmax(logits, 1)).astype("f4")
+
+    def model(name, kind, phase="last", **more):
+        facts = {"parameters": 7_000_000, "share_kept": 0.545, "train_images": 120}
+        return {"name": name, "kind": kind, "phase": phase, "baseline": None} | facts | more
+
+    models = [
+        model("pretrained", "pretraining", "first"),
+        model("densenet121-baseline", "baseline"),
+        *(model(f"m-{n}", "member", baseline="densenet121-baseline") for n in range(members)),
+        *(model(f"curve-{n}", "curve", train_images=n) for n in (30, 60)),
+        model("quadratic-mean", "ensemble"),
+    ]
+    served = scores()
+    study.scores.mkdir(parents=True)
+    for phase in ("first", "last"):
+        write_phase(PhaseData(phase, task, classes, rows, targets), study.phase_file(phase))
+        arrays = {one["name"]: scores(1) for one in models if one["phase"] == phase}
+        arrays |= {"served": served, "features": np.c_[served, scores()].astype("f2")}
+        np.savez(study.scores / f"{phase}.npz", image_id=np.array(ids)[held], **arrays)
+    fitted = (rows.split[held] == "validation").to_numpy()
+    decision = fit_decision(
+        targets[held][fitted],
+        served[fitted],
+        None,
+        classes=classes,
+        task=task,
+        settings=study.params.decision,
+    )
+    write_text(study.model / "decision.json", decision.model_dump_json())
+    write_json(study.candidates, {"served": "quadratic-mean", "models": models})
+    study.cohort.parent.mkdir()
+    rows.to_parquet(study.cohort)
+    calls = [
+        rows[["image_id"]].assign(reader=name, call=rows.label.mask(wrong, classes[0]))
+        for name, wrong in zip(
+            ("Dr secret", "Dr B"), random.random((2, len(rows))) < 0.2, strict=True
+        )
+    ]
+    pd.concat(calls).replace("", "none").to_csv(root / "calls.csv", index=False)
+    counts = {"excluded_images": 4, "excluded_patients": 1, "images": 99, "patients": 44}
+    write_json(study.flow, [{"step": step} | counts for step in ("All that came in", "Under 18")])
+    for path in (study.manifest_checks, study.split_checks):
+        write_json(path, [{"check": "Every id is unique", "passed": True, "unexpected": 0}])
+    trials = [
+        {"number": n, "state": state, "params": {}, "validation_loss": loss}
+        for n, (state, loss) in enumerate([("COMPLETE", 0.5), ("PRUNED", 0.7), ("FAIL", None)])
+    ]
+    write_json(study.tuned, {"densenet121": {"best": {"rate": 0.00123}, "trials": trials}})
+    dice = {"value": 0.96, "low": 0.95, "high": 0.97}
+    crop = {"images": 99, "whole_image": 1, "upsampled": 2, "dice": dice, "kept_99": None}
+    write_json(study.crop_summary, crop)
+    write_json(study.registered, {"name": "drawn", "version": 3, "members": []})
+    write_json(study.promotion, {"promoted": True, "version": 3, "reason": "It is the first."})
+    return study
+
+
+def contents(*folders):
+    return {path.name: path.read_text() for folder in folders for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module", params=CLASSES)
+def study(request, tmp_path_factory):
+    study = draw_study(tmp_path_factory.mktemp("study"), request.param, calls="calls.csv")
+    evaluate.run(study)
+    report.run(study)
+    return study
+
+
+def test_the_headline_is_scikit_learns_auc_of_the_written_predictions(study):
+    rows, metrics = pd.read_csv(study.predictions), read_json(study.metrics)
+    test = read_phase(study.phase_file("last")).side("test")
+    scores = rows.filter(regex="^score").to_numpy()
+    pairs = zip(test.targets.T[-scores.shape[1] :], scores.T, strict=True)
+    expected = np.mean([roc_auc_score(y, s) for y, s in pairs if y.any()])
+    assert rows.image_id.tolist() == test.rows.image_id.tolist()
+    assert metrics["auc"]["value"] == pytest.approx(expected, abs=1e-12)
+    assert list(metrics)[:2] == ["validation", "auc"]
+
+
+def test_the_command_gives_the_studys_figures_from_its_predictions(study, capsys, monkeypatch):
+    monkeypatch.chdir(study.root)
+    monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", {})
+    assert main(["evaluate", "out/predictions.csv", "--json"]) == 0
+    printed, metrics = json.loads(capsys.readouterr().out), read_json(study.metrics)
+    del printed["tables"], metrics["validation"]
+    assert printed == metrics
+    assert printed["patients"] == 49  # two of the 50 share a picture
+
+
+def test_no_id_or_name_reaches_what_is_logged_or_the_report(study):
+    page = study.report.read_text()
+    pictures = [base64.b64decode(svg).decode() for svg in re.findall(r'base64,([^"]+)', page)]
+    assert len(pictures) >= 11
+    written = contents(study.evaluation, study.plots)
+    assert "readers.csv" in written
+    assert not any("secret" in text for text in [page, *pictures, *written.values()])
+
+
+def test_the_report_has_every_section_and_asks_for_nothing_outside(study):
+    from cxrflow.report.sections import SECTIONS
+
+    page = study.report.read_text()
+    assert re.findall(r"<h2>\d+\. (.*)</h2>", page) == list(SECTIONS)
+    assert page.index(f"{read_json(study.metrics)['auc']['low']:.3f}") < page.index("is in staging")
+    assert set(re.findall(r'(?:src|href)="(data|#|[^"]*)', page)) == {"data", "#"}
+    assert "<b>$" not in page
+    assert "not a medical device" in page
+
+
+def test_a_sealed_study_writes_the_same_bytes_whatever_its_test_scores(tmp_path):
+    study = draw_study(tmp_path, "binary", sealed=True, calls="calls.csv")
+    evaluate.run(study)
+    before = contents(study.evaluation, study.plots), study.metrics.read_text()
+    test = read_phase(study.phase_file("last")).side("test").rows.image_id
+    for path in study.scores.iterdir():
+        arrays = dict(np.load(path))
+        for name in arrays.keys() - {"image_id"}:
+            arrays[name][np.isin(arrays["image_id"], test)] = np.nan
+        np.savez(path, **arrays)
+    evaluate.run(study)
+    report.run(study)
+    assert (contents(study.evaluation, study.plots), study.metrics.read_text()) == before
+    assert list(read_json(study.metrics)) == ["validation"]
+    assert pd.read_csv(study.predictions).empty
+    assert "Validation AUC" in study.report.read_text()
+    assert "Test AUC" not in study.report.read_text()
+
+
+def test_a_call_on_an_image_that_the_study_never_saw_is_refused(tmp_path):
+    study = draw_study(tmp_path, "binary", calls="calls.csv")
+    (tmp_path / "calls.csv").write_text("image_id,reader,call\nsecret-image-0000,A,1\nx,A,0\n")
+    with pytest.raises(InputError, match='row 3: image_id "x"'):
+        evaluate.run(study)
+
+
+def test_a_mistyped_subgroup_is_refused(tmp_path):
+    with pytest.raises(InputError, match="wrad"):
+        evaluate.run(draw_study(tmp_path, "binary", subgroups=["wrad"]))
+
+
+def test_a_reading_set_is_blind_and_balanced_and_its_sheet_reads_back(tmp_path, monkeypatch):
+    from cxrflow.stats.calls import blind_name
+
+    study = draw_study(tmp_path, "binary", calls="set/calls.csv")
+    test = read_phase(study.phase_file("last")).side("test").rows
+    (tmp_path / "data").mkdir()
+    for path in test.path:
+        Image.linear_gradient("L").save(tmp_path / path)
+    monkeypatch.chdir(tmp_path)
+    assert main(["reading-set", "set", "--size", "21"]) == 0
+    assert main(["reading-set", "set"]) == 1
+    sheet = pd.read_csv("set/calls.csv")
+    chosen = test.set_index(test.image_id.map(blind_name)).loc[sheet.image_id]
+    assert sorted(path.stem for path in (tmp_path / "set").glob("*.png")) == list(sheet.image_id)
+    assert chosen.label.value_counts().tolist() == [10, 10]
+    assert chosen.patient_group.is_unique
+    assert not chosen.image_id.is_monotonic_increasing
+    sheet.assign(reader="reader 1", call=chosen.label.to_numpy()).to_csv(
+        "set/calls.csv", index=False
+    )
+    monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", {})
+    evaluate.run(study)
+    (row,) = pd.read_csv(study.evaluation / "readers.csv").itertuples()
+    assert (row.reader, row.images, row.sensitivity, row.specificity) == ("reader 1", 20, 1, 1)
+
+
+def test_the_command_does_not_import_torch(tmp_path):
+    (tmp_path / "p.csv").write_text("label,score\n0,-3\n1,2.5\n0,1\n1,0.5\n")
+    code = "import sys; from cxrflow.cli import main; main(['evaluate', 'p.csv']); "
+    code += "assert not {'torch', 'mlflow', 'sklearn'} & set(sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("AUC 0.750")
