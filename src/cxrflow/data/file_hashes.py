@@ -18,7 +18,7 @@ from cxrflow.progress import progress
 
 
 def digest(file: BinaryIO) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[arg-type]
+    return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[call-overload]
 
 
 def hash_files(paths: Sequence[Path], cache: Path) -> list[str | InputError]:

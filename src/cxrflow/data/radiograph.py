@@ -10,16 +10,17 @@ from stat import S_ISREG
 from typing import BinaryIO
 
 import cv2
+import numpy as np
 
 from cxrflow.data.decoding.bitmap import bitmap_format, read_bitmap
 from cxrflow.data.decoding.dicom import is_dicom, read_dicom
-from cxrflow.data.decoding.picture import MAX_BYTES, Pixels, Radiograph, damaged, too_large
+from cxrflow.data.decoding.picture import MAX_BYTES, Pixels, Radiograph, damaged, halve, too_large
 from cxrflow.errors import InputError
 
 __all__ = ["DECODER_VERSION", "Radiograph", "decode", "opened", "read_radiograph"]
 
 # Raise it with any change to the pixels or the header that a file gives: stores are then rebuilt.
-DECODER_VERSION = 1
+DECODER_VERSION = 2
 
 # What turns up among radiographs, by its first bytes.
 NOT_IMAGES = {
@@ -101,6 +102,7 @@ def _unrecognised(data: bytes) -> InputError:
 
 def _squash(pixels: Pixels, size: int) -> Pixels:
     """Average over areas along a side that shrinks, and interpolate along one that grows."""
+    pixels = halve(pixels, size)
     height, width = pixels.shape
     shrunk = cv2.resize(pixels, (min(width, size), min(height, size)), interpolation=cv2.INTER_AREA)
-    return cv2.resize(shrunk, (size, size), interpolation=cv2.INTER_LINEAR_EXACT)
+    return cv2.resize(shrunk, (size, size), interpolation=cv2.INTER_LINEAR_EXACT).view(np.uint8)

@@ -7,7 +7,7 @@ for each. The table is written last, and a shard counts only while the two agree
 import io
 import itertools
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +16,25 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
-from joblib import Parallel, delayed
 
 from cxrflow import atomic
 from cxrflow.data import header
 from cxrflow.data.decoding.picture import Pixels
+from cxrflow.data.decoding_pool import decode_all
 from cxrflow.data.file_hashes import digest, hash_files
-from cxrflow.data.radiograph import DECODER_VERSION, decode
+from cxrflow.data.radiograph import DECODER_VERSION, Radiograph
 from cxrflow.errors import InputError
 from cxrflow.progress import progress
 
 FORMAT_VERSION = 1
 # A killed run loses the shard that it was writing, and no more.
 SHARD_IMAGES = 1024
-# Worker processes take about a second to start, which less work than this does not repay.
-WORKERS_FROM_BYTES = 30_000_000
 SCHEMA = pa.schema(
     {"file_hash": pa.string(), "pixel_hash": pa.string(), "width": pa.int64(), "height": pa.int64()}
     | {key: pa.float64() if key in header.NUMERIC_KEYS else pa.string() for key in header.KEYS}
 )
 
-Decoded = tuple[dict[str, Any], Pixels]
+Decoded = tuple[str, Radiograph]
 
 
 class ImageStore:
@@ -130,35 +128,30 @@ class ImageStore:
                 file.unlink()
 
     def _decode(self, files: dict[str, Path], refused: dict[str, InputError]) -> Iterator[Decoded]:
-        # Even a tiny file costs as much to parse as 30 kB cost to decompress.
-        work = sum(path.stat().st_size + 30_000 for path in files.values())
-        # Processes, not threads: header parsing and Pillow's JPEG 2000 decoder hold the GIL.
-        workers = Parallel(n_jobs=-1 if work > WORKERS_FROM_BYTES else 1, return_as="generator")
-        results = workers(delayed(_decode_one)(p.absolute(), self.size) for p in files.values())
-        for result, file_hash in zip(progress(results, "decoding", len(files)), files, strict=True):
+        results = progress(decode_all(list(files.values()), self.size), "decoding", len(files))
+        for result, file_hash in zip(results, files, strict=True):
             if isinstance(result, InputError):
                 refused[file_hash] = result
             else:
-                yield {"file_hash": file_hash, **result[0]}, result[1]
+                yield file_hash, result
 
-    def _write(self, images: Iterable[Decoded]) -> None:
-        images = iter(images)
+    def _write(self, images: Iterator[Decoded]) -> None:
         for first in images:
             shard, rows = self.folder / f"shard-{uuid.uuid4().hex}.pixels", []
+            batch = itertools.chain([first], itertools.islice(images, SHARD_IMAGES - 1))
             with atomic.writing(shard) as scratch, scratch.open("wb") as file:
-                for row, pixels in itertools.chain(
-                    [first], itertools.islice(images, SHARD_IMAGES - 1)
-                ):
-                    file.write(pixels.data)
-                    rows.append(row)
+                for file_hash, radiograph in batch:
+                    file.write(radiograph.pixels.data)
+                    rows.append(_row(file_hash, radiograph))
             with atomic.writing(shard.with_suffix(".parquet")) as scratch:
                 pq.write_table(pa.Table.from_pylist(rows, SCHEMA), scratch)
 
 
-def _decode_one(path: Path, size: int) -> Decoded | InputError:
-    try:
-        radiograph = decode(path, size)
-    except InputError as error:
-        return InputError(error.cause, error.message.removeprefix(f"{path}: "))
-    row = {"width": radiograph.width, "height": radiograph.height, **radiograph.header}
-    return {"pixel_hash": digest(io.BytesIO(radiograph.pixels.data)), **row}, radiograph.pixels
+def _row(file_hash: str, radiograph: Radiograph) -> dict[str, Any]:
+    return {
+        "file_hash": file_hash,
+        "pixel_hash": digest(io.BytesIO(radiograph.pixels.data)),
+        "width": radiograph.width,
+        "height": radiograph.height,
+        **radiograph.header,
+    }

@@ -2,11 +2,25 @@
 
 import io
 import re
+import struct
+import warnings
+from contextlib import suppress
+from typing import Any
 
+import imagecodecs
 import numpy as np
-from PIL import Image, ImageOps
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
 
-from cxrflow.data.decoding.picture import Radiograph, check_pixels, eight_bits
+from cxrflow.data.decoding.jpeg import decode_codestream, open_codestream
+from cxrflow.data.decoding.picture import (
+    Pixels,
+    Radiograph,
+    check_pixels,
+    eight_bits,
+    luma,
+    too_large,
+)
 from cxrflow.data.header import blank_header
 
 # By Pillow's name for the format. No other of its plugins is ever tried.
@@ -19,6 +33,17 @@ SIGNATURES = {
     "GIF": rb"GIF8[79]a",
     "WEBP": rb"RIFF.{4}WEBP",
 }
+PNG_BIT_DEPTH = 24
+# What sets a picture of each EXIF orientation upright.
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def bitmap_format(data: bytes) -> str | None:
@@ -26,9 +51,68 @@ def bitmap_format(data: bytes) -> str | None:
 
 
 def read_bitmap(data: bytes, file_format: str, size: int | None) -> Radiograph:
-    image = Image.open(io.BytesIO(data), formats=[file_format])
+    header = blank_header(file_format)
+    if file_format == "JPEG" and not (stream := open_codestream(data)).plain:
+        return Radiograph(_grey(decode_codestream(stream)), stream.width, stream.height, header)
+    image = _open(data, file_format)
+    width, height = image.size
+    if size:
+        # A JPEG can be decoded at a half, a quarter or an eighth of its size. Twice the size that
+        # is wanted keeps the rounding of its last row and column under half a pixel.
+        image.draft(None, (2 * size, 2 * size))
+    pixels = _shades(image, data)
+    orientation = _orientation(image)
+    if orientation in TURNS:
+        pixels = np.asarray(Image.fromarray(pixels).transpose(TURNS[orientation]))
+    # Pillow gives a TIFF's upright size, and drops the tag if it has turned the pixels too.
+    if orientation in (5, 6, 7, 8) and file_format != "TIFF":
+        width, height = height, width
+    return Radiograph(pixels, width, height, header)
+
+
+def _open(data: bytes, file_format: str) -> Image.Image:
+    with warnings.catch_warnings():
+        if file_format == "TIFF":
+            # Its tags often come last. Pillow only warns if they are cut off, and takes defaults.
+            warnings.filterwarnings("error", "(Possibly )?corrupt EXIF data|Truncated")
+        try:
+            image = Image.open(io.BytesIO(data), formats=[file_format])
+        except Image.DecompressionBombError:
+            raise too_large("its header claims too many pixels") from None
     check_pixels(*image.size)
-    image = ImageOps.exif_transpose(image)
-    deep = image.mode.startswith(("I", "F"))
-    pixels = eight_bits(np.asarray(image if deep else image.convert("L")))
-    return Radiograph(pixels, *image.size, blank_header(file_format))
+    return image
+
+
+def _shades(image: Image.Image, data: bytes) -> Pixels:
+    tags = getattr(image, "tag_v2", {})
+    if image.mode.startswith(("I", "F")):
+        pixels = _grey(np.asarray(image))
+        # Pillow obeys a TIFF's WhiteIsZero up to 8 bits only.
+        return 255 - pixels if tags.get(ExifTags.Base.PhotometricInterpretation) == 0 else pixels
+    # Pillow keeps only the high byte of 16-bit colour, which is black in an under-filled picture.
+    if image.format == "PNG" and data[PNG_BIT_DEPTH] == 16:
+        return _grey(imagecodecs.png_decode(data))
+    if image.mode.startswith("RGB") and 16 in tags.get(ExifTags.Base.BitsPerSample, ()):
+        samples = imagecodecs.tiff_decode(data)
+        planar = tags.get(ExifTags.Base.PlanarConfiguration) == 2
+        return _grey(np.moveaxis(samples, 0, 2) if planar else samples)
+    if image.has_transparency_data:
+        return _grey(np.asarray(image.convert("RGBA")))
+    return np.asarray(image.convert("L"))
+
+
+def _grey(samples: NDArray[Any]) -> Pixels:
+    """Grey or RGB, with or without alpha. What is transparent is black, as around a film."""
+    samples = np.atleast_3d(samples).astype(samples.dtype.newbyteorder("="), copy=False)
+    pixels = eight_bits(luma(samples) if samples.shape[2] >= 3 else samples[..., 0])
+    # An alpha of zero throughout is an unused fourth channel.
+    if samples.shape[2] in (2, 4) and (opaque := int(samples[..., -1].max())):
+        return np.rint(pixels * (samples[..., -1] / np.float32(opaque))).astype(np.uint8)
+    return pixels
+
+
+def _orientation(image: Image.Image) -> Any:
+    """Broken EXIF costs no radiograph."""
+    with suppress(SyntaxError, ValueError, struct.error):
+        return image.getexif().get(ExifTags.Base.Orientation)
+    return None

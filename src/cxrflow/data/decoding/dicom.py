@@ -33,6 +33,11 @@ UNDEFINED_LENGTH = 0xFFFFFFFF
 # Scanned films and converted pictures are filed as OT or SC; DR and XR are common local terms.
 RADIOGRAPHY = {"CR", "DX", "RG", "DR", "XR", "OT", "SC", ""}
 RADIOGRAPH_CLASSES = ("Computed Radiography", "Digital X-Ray", "Secondary Capture")
+CODESTREAMS = {
+    *uid.JPEGTransferSyntaxes,
+    *uid.JPEGLSTransferSyntaxes,
+    *uid.JPEG2000TransferSyntaxes,
+}
 LOSSY = {
     uid.JPEGBaseline8Bit,
     uid.JPEGExtended12Bit,
@@ -73,10 +78,15 @@ def read_dicom(data: bytes, size: int | None) -> Radiograph:
         stored = _native(held, dataset, big_endian=syntax == uid.ExplicitVRBigEndian)
     elif syntax == uid.RLELossless:
         stored = _run_lengths(_frame(held), dataset)
+    elif syntax in CODESTREAMS or not syntax:
+        stored = _compressed(_frame(held), dataset, syntax, size)
     else:
-        reduce = halvings(width, height, size) if survives_smoothing(dataset) else 0
-        stored = _compressed(_frame(held), dataset, syntax, reduce)
-    pixels = shade(stored, dataset) if stored.codes.ndim == 2 else eight_bits(luma(stored.codes))
+        raise InputError(
+            "unknown_format",
+            f"its transfer syntax, {syntax.name[:64]!r}, cannot be read. Export it uncompressed.",
+        )
+    grey = stored.codes.ndim == 2
+    pixels = shade(stored, dataset, size) if grey else eight_bits(luma(stored.codes))
     return Radiograph(pixels, width, height, read_header(dataset))
 
 
@@ -140,8 +150,8 @@ def _native(held: PixelData, dataset: Dataset, *, big_endian: bool) -> Stored:
     data = held.rest[: held.length]
     if len(data) < count * depth:
         raise damaged(f"it holds {len(data)} of the {count * depth} bytes of its pixels")
-    if len(data) - count * depth >= dataset.Rows * depth + 2:
-        raise damaged("it holds more pixels than its header says")
+    if len(data) >= 2 * count * depth > 2:
+        raise damaged("it holds at least twice the pixels that its header says")
     if big_endian and depth == 1 and held.words:
         data = np.frombuffer(data, ">u2").astype("<u2").data
     codes = np.frombuffer(data, dtype, count).astype(dtype.newbyteorder("="), copy=False)
@@ -173,8 +183,6 @@ def _rgb(samples: NDArray[Any], dataset: Dataset) -> NDArray[Any]:
 def _frame(held: PixelData) -> bytes:
     """The one frame: every fragment after the offset table (PS3.5 A.4)."""
     _, *fragments = generate_fragments(io.BytesIO(held.rest))
-    if sum(8 + len(fragment) for fragment in fragments) + 8 > len(held.rest):
-        raise damaged("its compressed pixels end early")
     return b"".join(fragments)
 
 
@@ -192,11 +200,21 @@ def _run_lengths(frame: bytes, dataset: Dataset) -> Stored:
     return _arrange(planes.ravel().view(f">u{depth}").astype(f"u{depth}"), dataset, planar=True)
 
 
-def _compressed(frame: bytes, dataset: Dataset, syntax: uid.UID, reduce: int) -> Stored:
+def _compressed(frame: bytes, dataset: Dataset, syntax: uid.UID, size: int | None) -> Stored:
     stream = open_codestream(frame)
     if (stream.width, stream.height) != (dataset.Columns, dataset.Rows):
         raise damaged("its header and its compressed pixels disagree on its size")
-    rgb = text(dataset, "PhotometricInterpretation") == "RGB"
-    codes = decode_codestream(stream, reduce, rgb=rgb)
     bits = min(dataset.get("BitsStored") or stream.bits, stream.bits)
+    signed = bool(dataset.get("PixelRepresentation"))
+    # Smoothing would mix unused bits, or the two sides of a wrongly declared sign, into the values.
+    if (bits, signed) != (stream.bits, stream.signed) or not survives_smoothing(dataset):
+        size = None
+    rgb = text(dataset, "PhotometricInterpretation") == "RGB"
+    codes = decode_codestream(stream, halvings(stream.width, stream.height, size), rgb=rgb)
+    if codes.ndim == 3:
+        return Stored(codes if stream.plain else _rgb(codes, dataset), bits)
+    if syntax in LOSSY and signed == stream.signed:
+        # Ringing can pass the ends of the stored range, and must not wrap round to the other end.
+        low = -(1 << bits - 1) if signed else 0
+        codes = codes.clip(low, low + (1 << bits) - 1)
     return Stored(codes, bits)

@@ -9,9 +9,18 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
+from pydicom.dataelem import RawDataElement
 from pydicom.pixels import apply_color_lut
 
-from cxrflow.data.decoding.picture import Pixels, eight_bits, look_up, luma, stretch, to_bytes
+from cxrflow.data.decoding.picture import (
+    Pixels,
+    eight_bits,
+    halve,
+    look_up,
+    luma,
+    stretch,
+    to_bytes,
+)
 from cxrflow.data.header import number, text
 
 Values = NDArray[Any]
@@ -57,9 +66,15 @@ class Lut:
         return (1 << (self.bits if 0 <= self.bits - used < 2 else used)) - 1
 
 
-def shade(stored: Stored, dataset: Dataset) -> Pixels:
-    """Show stored values as the header asks, bone bright and padding black."""
-    codes, values = _tabulate(stored, signed=bool(dataset.get("PixelRepresentation")))
+def shade(stored: Stored, dataset: Dataset, size: int | None) -> Pixels:
+    """Show stored values as the header asks, bone bright and padding black.
+
+    Given the `size` that is wanted in the end, the picture may come back reduced.
+    """
+    signed = bool(dataset.get("PixelRepresentation"))
+    if size and survives_smoothing(dataset):
+        stored = _halved(stored, size, signed=signed)
+    codes, values = _tabulate(stored, signed=signed)
     if text(dataset, "PhotometricInterpretation") == "PALETTE COLOR":
         colours = apply_color_lut(values[None].astype(np.uint16), dataset)
         return eight_bits(luma(colours)[0][codes])
@@ -82,6 +97,16 @@ def survives_smoothing(dataset: Dataset) -> bool:
         and not len(_words(dataset, "PixelPaddingValue"))
         and _values_of_interest(np.zeros(1), dataset) is not None
     )
+
+
+def _halved(stored: Stored, size: int, *, signed: bool) -> Stored:
+    """Codes can be averaged where they are the values: with nothing in their unused bits."""
+    if stored.codes.itemsize != 2 or stored.shift:
+        return stored
+    codes = stored.codes.view(np.int16 if signed else np.uint16)
+    limit = 1 << (stored.bits - signed)
+    clean = codes.max() < limit and (not signed or codes.min() >= -limit)
+    return Stored(halve(codes, size), stored.bits) if clean else stored
 
 
 def _tabulate(stored: Stored, *, signed: bool) -> tuple[Values, Values]:
@@ -108,7 +133,7 @@ def _occurs(codes: Values, count: int) -> Values:
 def _words(dataset: Dataset, keyword: str) -> Values:
     """An attribute's bytes as 16-bit words: files often get US, SS and OW wrong, or do not say."""
     element = dataset.get_item(keyword)
-    if element is None or not element.value:
+    if not isinstance(element, RawDataElement) or not element.value:
         return np.zeros(0, np.int64)
     order = "<" if element.is_little_endian else ">"
     return np.frombuffer(element.value, f"{order}u2", len(element.value) // 2).astype(np.int64)

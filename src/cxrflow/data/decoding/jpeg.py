@@ -1,10 +1,12 @@
 """JPEG, JPEG-LS and JPEG 2000 codestreams. Each states its size, which is read before any pixel."""
 
 import io
+import re
 import struct
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ from cxrflow.data.decoding.picture import check_pixels, damaged
 START_OF_IMAGE, END_OF_IMAGE, START_OF_2000 = b"\xff\xd8", b"\xff\xd9", b"\xff\x4f\xff\x51"
 LOSSLESS_FRAME, LS_FRAME, CODING_STYLE = 0xC3, 0xF7, 0x52
 FRAMES = {0xC0, 0xC1, 0xC2, LOSSLESS_FRAME, 0xC9, 0xCA, LS_FRAME}
+MARKER = re.compile(rb"\xff[^\x00\xff]")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ class Codestream:
     levels: int = 0
     """How many halvings of the picture can be decoded on their own."""
 
+    @property
+    def plain(self) -> bool:
+        """Whether this is the 8-bit lossy JPEG that every library reads."""
+        return self.bits == 8 and self.marker not in (LOSSLESS_FRAME, LS_FRAME, CODING_STYLE)
+
 
 def open_codestream(data: bytes) -> Codestream:
     """Go by the content: a transfer syntax can name the wrong member of the family."""
@@ -38,12 +46,14 @@ def open_codestream(data: bytes) -> Codestream:
 
 
 def _find_segment(data: bytes, markers: set[int]) -> int:
+    """Step from segment to segment, over any stray bytes between them, as libjpeg does."""
     at = 2
-    while data[at + 1] not in markers:
-        if data[at] != 0xFF:
-            raise damaged("its JPEG header is broken")
-        at += 1 if data[at + 1] == 0xFF else 2 + int.from_bytes(data[at + 2 : at + 4])
-    return at
+    while found := MARKER.search(data, at):
+        at = found.end()
+        if data[at - 1] in markers:
+            return found.start()
+        at += int.from_bytes(data[at : at + 2])
+    raise damaged("it ends inside its JPEG header")
 
 
 def _open_jpeg(data: bytes) -> Codestream:
@@ -72,13 +82,15 @@ def _open_2000(data: bytes) -> Codestream:
 def decode_codestream(stream: Codestream, halvings: int = 0, *, rgb: bool = False) -> NDArray[Any]:
     """The samples, at `halvings` below full resolution where the stream allows.
 
-    `rgb` says that a JPEG's three components are not luma and chroma, should it not say itself.
+    A lossy JPEG's colour comes as RGB. `rgb` says that it is stored so, should it not say itself.
     """
     if stream.marker == LS_FRAME:
-        return imagecodecs.jpegls_decode(stream.data)
+        samples = imagecodecs.jpegls_decode(stream.data)
+        planar = samples.shape[:2] != (stream.height, stream.width)
+        return np.moveaxis(samples, 0, 2) if planar else samples
     if stream.marker != CODING_STYLE:
-        plain = rgb and b"JFIF" not in stream.data[:16] and b"Adobe" not in stream.data[:64]
-        space = "RGB" if plain else None
+        unmarked = b"JFIF" not in stream.data[:16] and b"Adobe" not in stream.data[:64]
+        space = "RGB" if rgb and unmarked else None
         return imagecodecs.jpeg8_decode(stream.data, colorspace=space, outcolorspace=space)
     if (halvings := min(halvings, stream.levels)) and stream.bits <= 16:
         return _decode_reduced(stream, halvings)
@@ -92,7 +104,17 @@ def _decode_reduced(stream: Codestream, halvings: int) -> NDArray[Any]:
     step = 1 << halvings
     image._size = (-(-stream.width // step) * step, -(-stream.height // step) * step)
     image.load()
+    # Sample k lies on the original's pixel k * step, not at the centre of the pixels it stands for.
+    # Resampling puts each pixel where a reduction of the whole picture would.
+    samples: NDArray[Any] = np.asarray(image)
+    across, down = stream.width / image.size[0] / step, stream.height / image.size[1] / step
+    places = np.array([[across, 0, (across - 1 / step) / 2], [0, down, (down - 1 / step) / 2]])
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    samples = cv2.warpAffine(samples, places, image.size, None, flags, cv2.BORDER_REPLICATE)
     # Pillow makes signed samples unsigned, and moves them to the top of their word.
-    samples = np.asarray(image)
-    samples = samples >> (8 * samples.itemsize - stream.bits)
-    return samples ^ (stream.signed << (stream.bits - 1))
+    samples = np.right_shift(samples, 8 * samples.itemsize - stream.bits)
+    return (
+        (samples - (1 << stream.bits - 1)).view(f"i{samples.itemsize}")
+        if stream.signed
+        else samples
+    )

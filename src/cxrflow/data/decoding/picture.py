@@ -48,6 +48,18 @@ def halvings(width: int, height: int, size: int | None) -> int:
     return 0 if size is None else max((min(width, height) // size).bit_length() - 1, 0)
 
 
+def halve(values: NDArray[Any], size: int | None) -> NDArray[Any]:
+    """Average 2 x 2 blocks, which is far quicker than any other ratio, on the way down to `size`.
+
+    It stops at four times that, so the odd rows and columns it drops are under a quarter pixel.
+    """
+    for _ in range(halvings(values.shape[1], values.shape[0], size) - 2):
+        height, width = values.shape[0] // 2, values.shape[1] // 2
+        even = values[: 2 * height, : 2 * width]
+        values = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+    return values
+
+
 def stretch(values: NDArray[Any], low: float, high: float) -> NDArray[np.float64]:
     """Spread low to high over 0 to 1."""
     return np.clip((values - low) / ((high - low) or 1), 0, 1)

@@ -44,7 +44,9 @@ def draw_chest(
 
     # The lungs stretch with the breath, so their markings slide behind the ribs.
     lung_x, lung_y = x * 370 // half_width - turn, y * 580 // base
-    opacities = OPACITIES[label](lung_x, lung_y, Dice(patient, "disease"), shot)
+    opacities = OPACITIES[label](
+        lung_x, lung_y, Dice(patient, "disease"), Dice(exposure, "disease")
+    )
     opacities = [_both(opacity, lungs) for opacity in opacities]
     inside = _markings(lung_x, lung_y, body, shot) + sum(opacities) * severity // 256
 

@@ -37,7 +37,7 @@ MAJOR_VENDORS = (
 MINOR_VENDOR = Vendor("Egret Portable", "DX", bits=12, curve=35, kvp=90)
 SITES = ("North Hospital", "South Hospital", "West Clinic")
 LABELS = ("normal", "bacterial", "viral") * 3 + ("normal",)
-SEVERITY = (25, 150)
+SEVERITY = (4, 115)
 # Each reader's sensitivity and specificity for "viral", in percent.
 READERS = {
     "simulated reader 1": (85, 75),
