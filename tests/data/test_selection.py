@@ -90,6 +90,13 @@ def test_a_cap_binds_one_class_of_one_source_and_is_shared_among_the_sides(cohor
     assert rows.query("source == 'x' and label == 'a'").split.value_counts().tolist() == [21, 6, 3]
 
 
+@pytest.mark.parametrize("cap", range(5))
+def test_a_small_cap_is_not_exceeded(cohort_of, cap):
+    cohort = split_patients(cohort_of(label=["a", "b"] * 40, source=["x"] * 40 + ["y"] * 40), SPLIT)
+    rows = choose(cohort, cap={"x": {"a": cap}})[0].rows
+    assert len(rows) == 60 + cap
+
+
 def test_a_row_is_listed_only_if_neither_a_phase_nor_the_unet_uses_it(placed):
     cohort = placed(["sars", "mers", "mers"], mask=["", "", "m.png"])
     causes = [

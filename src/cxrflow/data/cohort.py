@@ -156,8 +156,6 @@ def only_masked(rows: pd.DataFrame) -> pd.Series:
 
 def admit_masked(cohort: pd.DataFrame, source: str | None) -> tuple[pd.DataFrame, pd.Series]:
     """Let the U-Net's `source` use its masks, labelled or not. Also says which rows those are."""
-    if source is not None:
-        require_known(source, list(cohort.source.unique()), where="segment.source", what="source")
     masked = (cohort.source == source) & (cohort["mask"] != "")
     cohort = cohort.copy()
     cohort.loc[masked & only_masked(cohort), ["excluded", "detail"]] = ""

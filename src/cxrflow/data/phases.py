@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from cxrflow.atomic import writing
 from cxrflow.errors import InputError
@@ -30,7 +30,7 @@ class Phase(Section):
     classes: dict[str, Annotated[list[str], Field(min_length=1)]] | None = None
     """The labels of each class, the positive class last; "*" is every other label. By default,
     one class for each label seen among training patients."""
-    cap: dict[str, dict[str, PositiveInt]] = Field(default_factory=dict)
+    cap: dict[str, dict[str, NonNegativeInt]] = Field(default_factory=dict)
     """For a source and a class, the most radiographs to use, all sides together."""
     start: str = "imagenet"
     """The weights to start from: imagenet, an earlier phase's name, or a models:/ URI."""

@@ -146,13 +146,16 @@ def _over_cap(
             sides = order.split[
                 (order.source == source) & targets[names[name.lower()]][order.index]
             ]
-            room = {
-                "test": max(1, round(cap * settings.test)),
-                "validation": max(1, round(cap * settings.validation)),
-            }
-            room["train"] = cap - sum(room.values())
+            room = _shared_out(cap, settings)
             over += list(sides.index[sides.groupby(sides).cumcount() >= sides.map(room)])
     return over
+
+
+def _shared_out(cap: int, settings: SplitSettings) -> dict[str, int]:
+    """Each side's part of a cap. It is fixed beforehand, so one side's labels cannot move it."""
+    test = min(cap, max(1, round(cap * settings.test)))
+    validation = min(cap - test, max(1, round(cap * settings.validation)))
+    return {"train": cap - test - validation, "validation": validation, "test": test}
 
 
 def _require_patients(data: PhaseData, settings: SplitSettings) -> None:
