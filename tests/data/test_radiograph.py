@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from pydicom import Dataset, uid
+from pydicom.data import get_testdata_file
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 from pydicom.pixels import apply_modality_lut, apply_voi_lut, convert_color_space
@@ -259,6 +260,16 @@ def test_every_known_case_gives_its_answer(shared):
             assert error <= float(case["tolerance"]), path
         else:
             assert cause(path) == case["cause"], path
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "name", ["SC_rgb_jpeg", "SC_rgb_jpeg_dcmtk", "SC_jpeg_no_color_transform", "SC_rgb_gdcm_KY"]
+)
+def test_other_writers_colour_agrees_with_pydicom(name):
+    path = get_testdata_file(f"{name}.dcm", download=False)
+    expected = pydicom.dcmread(path).pixel_array @ [0.299, 0.587, 0.114]
+    assert difference(read_radiograph(path), expected).mean() < 1
 
 
 def test_real_files_have_the_polarity_that_their_headers_state(shared):

@@ -17,6 +17,8 @@ from cxrflow.data.decoding.picture import check_pixels, damaged
 START_OF_IMAGE, END_OF_IMAGE, START_OF_2000 = b"\xff\xd8", b"\xff\xd9", b"\xff\x4f\xff\x51"
 LOSSLESS_FRAME, LS_FRAME, CODING_STYLE = 0xC3, 0xF7, 0x52
 FRAMES = {0xC0, 0xC1, 0xC2, LOSSLESS_FRAME, 0xC9, 0xCA, LS_FRAME}
+# The segments from which libjpeg learns the colour space. It ignores a short Adobe segment.
+COLOUR_MARKER = re.compile(rb"JFIF\x00|\x00\x0eAdobe")
 MARKER = re.compile(rb"\xff[^\x00\xff]")
 
 
@@ -89,8 +91,7 @@ def decode_codestream(stream: Codestream, halvings: int = 0, *, rgb: bool = Fals
         planar = samples.shape[:2] != (stream.height, stream.width)
         return np.moveaxis(samples, 0, 2) if planar else samples
     if stream.marker != CODING_STYLE:
-        unmarked = b"JFIF" not in stream.data[:16] and b"Adobe" not in stream.data[:64]
-        space = "RGB" if rgb and unmarked else None
+        space = "RGB" if rgb and not COLOUR_MARKER.search(stream.data, 0, 64) else None
         return imagecodecs.jpeg8_decode(stream.data, colorspace=space, outcolorspace=space)
     if (halvings := min(halvings, stream.levels)) and stream.bits <= 16:
         return _decode_reduced(stream, halvings)
