@@ -1,1 +1,17 @@
 """One module per DVC stage: read, call, write."""
+
+STAGES = (
+    "stamp",
+    "ingest",
+    "validate",
+    "split",
+    "segment",
+    "crop",
+    "tune",
+    "train",
+    "ensemble",
+    "evaluate",
+    "register",
+    "promote",
+    "report",
+)

@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cxrflow.config import Params
+    from cxrflow.tracking.store import Tracker
 
 
 class Study:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.params_file = self.root / "params.yaml"
+        self.data = self.root / "data"
+        self.database = self.root / "mlflow.db"
+        self.artifacts = self.root / "mlruns"
         self.out = out = self.root / "out"
         self.stamps = out / "stamps"
         self.store = out / "store"
@@ -29,6 +33,7 @@ class Study:
         self.split_checks = out / "cohort" / "checks.json"
         # segment, crop, tune, train
         self.segment = out / "segment"
+        self.cropper = out / "crop" / "model"
         self.boxes = out / "crop" / "boxes.parquet"
         self.crop_summary = out / "crop" / "summary.json"
         self.tune = out / "tune"
@@ -53,3 +58,12 @@ class Study:
         from cxrflow.config import read_params
 
         return read_params(self.params_file)
+
+    @cached_property
+    def tracker(self) -> "Tracker":
+        from cxrflow.tracking.store import Tracker
+
+        return Tracker(self.params.name, self.database, self.artifacts)
+
+    def phase_file(self, name: str) -> Path:
+        return self.phases / f"{name}.parquet"

@@ -1,0 +1,8 @@
+# cxrflow's own dependencies are in its pyproject.toml.
+name: cxrflow
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python>=3.11,<3.14
+  - pip
+  - pip:
+      - .

@@ -1,0 +1,166 @@
+# One pipeline for every recipe. A stage that params.yaml does not use writes an empty result.
+#
+# `stamp` runs every time. It hashes what DVC cannot watch (cxrflow's code, files outside the
+# study, the MLflow store) into out/stamps, so that a change reruns only what it affects.
+# `persist` keeps finished jobs and checkpoints between runs, and keeps DVC's run cache from
+# answering for a stage that has to reach MLflow or the image store.
+stages:
+  stamp:
+    cmd: cxrflow stage stamp
+    always_changed: true
+    outs:
+      - out/stamps/data-code: {cache: false}
+      - out/stamps/models-code: {cache: false}
+      - out/stamps/training-code: {cache: false}
+      - out/stamps/stats-code: {cache: false}
+      - out/stamps/report-code: {cache: false}
+      - out/stamps/tracking-code: {cache: false}
+      - out/stamps/stages-code: {cache: false}
+      - out/stamps/sources: {cache: false}
+      - out/stamps/kept-split: {cache: false}
+      - out/stamps/weights: {cache: false}
+      - out/stamps/calls: {cache: false}
+      - out/stamps/sealed: {cache: false}
+      - out/stamps/mlflow: {cache: false}
+
+  ingest:
+    cmd: cxrflow stage ingest
+    params: [data]
+    deps: [data, out/stamps/sources, out/stamps/data-code, out/stamps/stages-code]
+    outs:
+      - out/ingest: {persist: true}
+
+  validate:
+    cmd: cxrflow stage validate
+    params: [cohort, validate]
+    deps: [out/ingest, out/stamps/data-code, out/stamps/stages-code]
+    outs: [out/validate]
+
+  split:
+    cmd: cxrflow stage split
+    params: [split, phases, validate, segment]
+    deps: [out/validate, out/stamps/kept-split, out/stamps/data-code, out/stamps/stages-code]
+    outs: [out/split.csv, out/excluded.csv, out/cohort]
+
+  segment:
+    cmd: cxrflow stage segment
+    params: [segment]
+    deps:
+      - out/cohort
+      - out/stamps/sources
+      - out/stamps/models-code
+      - out/stamps/training-code
+      - out/stamps/stages-code
+    outs:
+      - out/segment: {persist: true}
+
+  crop:
+    cmd: cxrflow stage crop
+    params: [segment, train.size]
+    deps:
+      - out/cohort
+      - out/segment
+      - out/stamps/sealed
+      - out/stamps/models-code
+      - out/stamps/training-code
+      - out/stamps/stages-code
+    outs: [out/crop]
+
+  tune:
+    cmd: cxrflow stage tune
+    params: [tune, train, phases]
+    deps:
+      - out/cohort
+      - out/crop
+      - out/stamps/weights
+      - out/stamps/models-code
+      - out/stamps/training-code
+      - out/stamps/stages-code
+    outs:
+      - out/tune: {persist: true}
+      - out/tuned.json
+
+  train:
+    cmd: cxrflow stage train
+    params: [train, phases]
+    deps:
+      - out/cohort
+      - out/crop
+      - out/tuned.json
+      - out/stamps/weights
+      - out/stamps/models-code
+      - out/stamps/training-code
+      - out/stamps/stats-code
+      - out/stamps/stages-code
+    outs:
+      - out/train: {persist: true}
+
+  ensemble:
+    cmd: cxrflow stage ensemble
+    params: [ensemble, decision]
+    deps:
+      - out/cohort
+      - out/crop
+      - out/train
+      - out/stamps/models-code
+      - out/stamps/training-code
+      - out/stamps/stats-code
+      - out/stamps/stages-code
+    outs: [out/ensemble]
+
+  evaluate:
+    cmd: cxrflow stage evaluate
+    params: [evaluate]
+    deps:
+      - out/validate
+      - out/cohort
+      - out/crop
+      - out/tuned.json
+      - out/ensemble
+      - out/stamps/calls
+      - out/stamps/stats-code
+      - out/stamps/report-code
+      - out/stamps/stages-code
+    outs: [out/predictions.csv, out/evaluation, out/plots]
+    metrics: [out/metrics.json]
+
+  register:
+    cmd: cxrflow stage register
+    params: [name]
+    deps:
+      - out/segment
+      - out/tune
+      - out/train
+      - out/ensemble
+      - out/evaluation
+      - out/metrics.json
+      - out/stamps/mlflow
+      - out/stamps/tracking-code
+      - out/stamps/stages-code
+    outs:
+      - out/registered.json: {persist: true}
+
+  promote:
+    cmd: cxrflow stage promote
+    deps: [out/registered.json, out/stamps/sealed, out/stamps/mlflow, out/stamps/stages-code]
+    outs:
+      - out/promotion.json: {persist: true}
+
+  report:
+    cmd: cxrflow stage report
+    params: [name]
+    deps:
+      - out/validate
+      - out/cohort
+      - out/crop
+      - out/evaluation
+      - out/metrics.json
+      - out/registered.json
+      - out/promotion.json
+      - out/stamps/report-code
+      - out/stamps/stages-code
+    outs: [out/report.html]
+
+plots:
+  - out/plots/roc.csv: {x: false_positive_rate, y: sensitivity, template: scatter, title: ROC}
+  - out/plots/reliability.csv: {x: predicted, y: observed, template: scatter, title: Reliability}

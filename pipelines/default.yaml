@@ -1,0 +1,61 @@
+# The default recipe: a small ensemble that two CPU cores train in minutes.
+# Edit, then run `dvc repro`; only what a change affects runs again. docs/params.md has every key.
+name: study
+
+data:
+  sources:
+    main:
+      path: data
+  size: 256              # side of the stored images
+
+cohort:
+  views:                 # such as [PA, AP]; empty keeps every view
+  min_age:
+
+validate: {}
+
+split:                   # by patient, stratified by label within vendor
+  test: 0.2
+  validation: 0.1
+  seed: 0
+
+phases:
+  - name: main
+    task:                # binary, multiclass or multilabel; empty goes by the classes
+    classes:             # such as {other: ["*"], covid-19: [covid-19]}, positive last; empty is one per label
+
+segment:
+  source:                # a source with lung masks, to crop every image to the lungs
+
+tune:
+  trials: 0              # Optuna trials per backbone
+
+train:
+  backbones:
+    - name: mobilenet_v2
+      members: 3         # each has its own seed and early-stopping sample
+      dropout: 0.2
+  size: 192
+  stop_share: 0.1
+  fit:
+    optimiser: adamw
+    learning_rate: 0.001
+    weight_decay: 0.01
+    schedule: one_cycle
+    batch: 32
+    epochs: 12
+    budget: 15000        # images each network sees: a larger cohort gets fewer epochs
+    start_size: 112
+    augment: {turn: 8, shift: 10, zoom: 0.1, contrast: 0.2}
+
+ensemble:
+  top: [all]
+  rules: [mean]
+
+decision:
+  operating_points:      # met on validation data
+    high_sensitivity: {sensitivity: 0.9}
+    high_specificity: {specificity: 0.9}
+
+evaluate:
+  sealed: false          # true while you try things out: no test figure, no promotion

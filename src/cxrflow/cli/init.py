@@ -1,0 +1,41 @@
+"""`cxrflow init DIR --data PATH`: a study that runs as it stands."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from cxrflow.cli.check import add_source_options
+from cxrflow.stages.template import create_study, recipes
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="the study's folder")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        required=True,
+        metavar="PATH",
+        help="a manifest, a folder per class, a folder with --labels, or a known public set",
+    )
+    parser.add_argument("--recipe", choices=list(recipes()), default="default")
+    add_source_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from cxrflow.data.sources import suggest
+
+    found = suggest(
+        args.data,
+        args.labels,
+        patient_pattern=args.patient_pattern,
+        one_image_per_patient=args.one_image_per_patient,
+        columns=dict(args.column),
+    )
+    root = args.folder.resolve()
+    params = create_study(root, args.recipe, found)
+    print(f"Wrote the study {params.name} to {args.folder}. Its settings are in params.yaml.")
+    for name, source in params.data.sources.items():
+        if not (root / source.path).exists():
+            print(f"The recipe also needs {name}: put it in {source.path}, or edit that path.")
+    print(f"Next: cd {shlex.quote(str(args.folder))} && dvc repro")
+    return 0

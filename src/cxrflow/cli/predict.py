@@ -1,0 +1,55 @@
+"""`cxrflow predict FILES...`: scores and calls from a registered model, as CSV."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from cxrflow.atomic import writing
+from cxrflow.errors import InputError
+from cxrflow.stages.study import Study
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="files or folders")
+    parser.add_argument("--study", type=Path, default=Path(), help="the study's folder")
+    parser.add_argument("--model", metavar="URI", help="models:/NAME/VERSION; default: staging")
+    parser.add_argument("--output", type=Path, metavar="CSV", help="default: standard output")
+
+
+def run(args: argparse.Namespace) -> int:
+    from cxrflow.data.table import as_csv
+    from cxrflow.serving import Scorer
+    from cxrflow.tracking.registry import STAGING, download
+
+    if args.output and args.output.suffix.lower() != ".csv":
+        raise InputError("bad_output", f"--output {args.output}: give a name that ends in .csv.")
+    study, rows, failed = Study(args.study), 0, 0
+    uri = args.model or f"models:/{study.params.name}@{STAGING}"
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        scorer, stream = Scorer(download(study.tracker, uri, scratch)), sys.stdout
+        if args.output:
+            file = stack.enter_context(writing(args.output))
+            stream = stack.enter_context(file.open("w", encoding="utf-8"))
+        for table in scorer.score_files(list(_files(args.files))):
+            stream.write(as_csv(table, header=not rows))
+            rows, failed = rows + len(table), failed + int(table.error.ne("").sum())
+    unread = f" {failed} could not be read: see the column `error`." if failed else ""
+    where = (
+        f"Wrote {args.output}." if args.output else "Next: add --output scores.csv to save them."
+    )
+    print(f"Scored {rows - failed} of {rows} files with {uri}.{unread} {where}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+def _files(paths: list[Path]) -> Iterator[Path]:
+    from cxrflow.data.files import list_files
+
+    for path in paths:
+        found = list(map(Path, list_files(path).path)) if path.is_dir() else [path]
+        if not found:
+            raise InputError("missing_file", f"{path} holds no radiograph. Check the folder.")
+        yield from found

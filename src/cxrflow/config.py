@@ -1,0 +1,124 @@
+"""params.yaml as typed, validated objects."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from cxrflow.data.cohort import CohortSettings
+from cxrflow.data.expectations import ValidateSettings
+from cxrflow.data.phases import Phase
+from cxrflow.data.settings import DataSettings
+from cxrflow.data.split import SplitSettings
+from cxrflow.errors import InputError
+from cxrflow.section import Section
+from cxrflow.stats.settings import DecisionSettings, EvaluateSettings
+from cxrflow.training.settings import EnsembleSettings, SegmentSettings, TrainSettings, TuneSettings
+
+REGISTERED = "models:/"
+
+
+class Params(Section):
+    """Every section must be there, if only as `{}`: DVC watches each by name."""
+
+    name: str = Field(pattern=r"^\w[\w.-]*$", max_length=100)
+    """The name of the MLflow experiment and of the registered ensemble."""
+    data: DataSettings
+    cohort: CohortSettings
+    validation: ValidateSettings = Field(alias="validate")
+    split: SplitSettings
+    phases: list[Phase] = Field(min_length=1)
+    segment: SegmentSettings
+    tune: TuneSettings
+    train: TrainSettings
+    ensemble: EnsembleSettings
+    decision: DecisionSettings
+    evaluate: EvaluateSettings
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        names: list[str] = []
+        for phase in self.phases:
+            if phase.start not in ("imagenet", *names) and not phase.start.startswith(REGISTERED):
+                raise ValueError(
+                    f'phase {phase.name} starts from "{phase.start}". Write imagenet, the name of '
+                    "an earlier phase, or a models:/ URI"
+                )
+            if phase.name.lower() in ("imagenet", *map(str.lower, names)):
+                raise ValueError(f'the phase name "{phase.name}" is taken. Choose another')
+            names.append(phase.name)
+        for name in self.train.per_phase.keys() - names:
+            raise ValueError(f'train.per_phase names "{name}". The phases are {", ".join(names)}')
+        if self.segment.source not in (None, *self.data.sources):
+            raise ValueError(f"segment.source must be one of {', '.join(self.data.sources)}")
+        needed = max(self.train.size, self.segment.size if self.segment.source else 0)
+        if self.data.size < needed:
+            raise ValueError(
+                f"images are stored at {self.data.size} px but networks take {needed}. "
+                f"Raise data.size to {needed} or more"
+            )
+        return self
+
+
+def read_params(path: Path) -> Params:
+    if not path.is_file():
+        raise InputError(
+            "no_study",
+            f"There is no params.yaml in {path.parent}. Go to a study's folder, or make one with "
+            "`cxrflow init`.",
+        )
+    try:
+        # DVC's own parser, so that both read 1e-4, no and 007 alike.
+        values = YAML(typ="safe", pure=True).load(path)
+    except (YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise InputError(
+            "bad_params",
+            f"{path.name}{where}: {problem}. Check the indentation and quotes, and save as UTF-8.",
+        ) from None
+    return check_params(values, path.name)
+
+
+def check_params(values: Any, file: str) -> Params:
+    if isinstance(values, dict):  # A section with nothing but comments under it is null to YAML.
+        values = {key: {} if value is None else value for key, value in values.items()}
+    try:
+        return Params.model_validate(values)
+    except ValidationError as error:
+        faults = [f"{file}: {_explain(fault)}." for fault in error.errors()]
+        raise InputError("bad_params", "\n".join(dict.fromkeys(faults))) from None
+
+
+def sections_in(annotation: Any) -> list[type[BaseModel]]:
+    """The sections that a field's type holds, through lists, mappings and unions."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [section for inner in get_args(annotation) for section in sections_in(inner)]
+
+
+def _keys(section: type[BaseModel], place: tuple[str | int, ...]) -> list[str]:
+    fields = {field.alias or name: field for name, field in section.model_fields.items()}
+    for depth, step in enumerate(place):
+        if step in fields and (inner := sections_in(fields[str(step)].annotation)):
+            return _keys(inner[0], place[depth + 1 :])
+    return list(fields)
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    place = fault["loc"]
+    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)[1:]
+    if fault["type"] == "extra_forbidden":
+        known = _keys(Params, place[:-1])
+        close = difflib.get_close_matches(str(place[-1]).lower(), known, n=1)
+        mend = f"Write {close[0]}, or remove it" if close else f"Use {', '.join(known)}"
+        return f"{key} is not a known key. {mend}"
+    if fault["type"] == "missing":
+        return f"{key} is missing. Add it"
+    if fault["type"] == "value_error":
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ").rstrip(".")
+    return f"{key or 'the file'} is {fault['input']!r:.60}. {fault['msg']}".replace("Input", "It")

@@ -1,0 +1,61 @@
+"""The backbones that have named cuts. Plain data, so that params are checked without torch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A network read as a row of blocks, so that it can be cut after one of them."""
+
+    imagenet: str | None
+    """timm's name for the network with its ImageNet weights; None where there are none."""
+    last: str
+    """The last block before the pooling."""
+    cuts: dict[str, str]
+    """Each cut's name, and the block it comes after."""
+    container: str = ""
+    """A module whose children count as blocks."""
+
+
+def _named(*blocks: str) -> dict[str, str]:
+    return {block: block for block in blocks}
+
+
+BACKBONES = {
+    "wide_resnet": Backbone(None, "act", {}),
+    "resnet18": Backbone("resnet18.tv_in1k", "layer4", _named("layer2", "layer3", "layer4")),
+    "vgg16": Backbone(
+        "vgg16.tv_in1k",
+        "features.30",
+        {"block4_conv3": "features.22", "block5_conv3": "features.29"},
+        container="features",
+    ),
+    "vgg19": Backbone(
+        "vgg19.tv_in1k",
+        "features.36",
+        {"block4_conv4": "features.26", "block5_conv4": "features.35"},
+        container="features",
+    ),
+    "xception": Backbone("legacy_xception.tf_in1k", "act4", _named("block2", "block3", "block7")),
+    "inception_v3": Backbone(
+        "inception_v3.tv_in1k", "Mixed_7c", _named("Mixed_5d", "Mixed_6a", "Mixed_6e")
+    ),
+    "densenet121": Backbone(
+        "densenet121.tv_in1k",
+        "features.norm5",
+        {name: f"features.{name}" for name in ("transition1", "transition2", "transition3")},
+        container="features",
+    ),
+    "mobilenet_v2": Backbone(
+        "mobilenetv2_100.ra_in1k",
+        "bn2",
+        _named("blocks.2", "blocks.3", "blocks.4"),
+        container="blocks",
+    ),
+    "nasnet_mobile": Backbone(None, "act", _named("cell_3", "cell_6", "cell_9")),
+}
+
+
+def cuts_of(backbone: str) -> list[str]:
+    """Any other timm model has no named cut and runs whole."""
+    return list(BACKBONES[backbone].cuts) if backbone in BACKBONES else []

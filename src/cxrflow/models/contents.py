@@ -1,0 +1,55 @@
+"""A model as a folder of safetensors and JSON. Describing one needs no torch."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from cxrflow.atomic import read_json, write_json
+from cxrflow.errors import InputError
+
+FORMAT = 1
+BATCH = 16
+"""Images scored at once."""
+CROPPER = "cropper.safetensors"
+DECISION = "decision.json"
+WEIGHTS = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a model's folder says of itself, in model.json."""
+
+    stored_size: int
+    classes: Sequence[str] = ()
+    task: str = ""
+    members: Sequence[str] = ()
+    rule: str = "mean"
+    weights: Sequence[float] | None = None
+    margin: float | None = None
+    """The margin of the lung crop; None where the whole image is used."""
+
+    def write(self, folder: Path, members: Sequence[Path], cropper: Path | None) -> None:
+        write_json(folder / "model.json", {"format": FORMAT, **asdict(self)})
+        for name, file in zip(self.members, members, strict=True):
+            shutil.copyfile(file, member_file(folder, name))
+        if cropper:
+            shutil.copyfile(cropper, folder / CROPPER)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Contents":
+        fields = read_json(folder / "model.json")
+        check_format(folder, fields.pop("format"))
+        return cls(**fields)
+
+
+def member_file(folder: Path, name: str) -> Path:
+    return folder / f"{name}.safetensors"
+
+
+def check_format(path: Path, found: int) -> None:
+    if found > FORMAT:
+        raise InputError(
+            "newer_format",
+            f"{path} has format {found}, and this cxrflow reads up to {FORMAT}. Upgrade cxrflow.",
+        )

@@ -1,0 +1,52 @@
+"""From a U-Net's mask to the lungs' box."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from cxrflow.models.device import pick_device, place
+from cxrflow.models.unet import UNet
+
+# Lungs fill neither a sliver of a chest radiograph nor nearly all of it.
+PLAUSIBLE_AREA = (0.05, 0.85)
+SHORTEST_SIDE = 0.25
+SPECK = 0.03
+
+
+class Cropper:
+    def __init__(self, network: UNet, margin: float) -> None:
+        self.network, self.margin, self.device = network.eval(), margin, pick_device()
+        place(network, self.device)
+
+    @torch.inference_mode()
+    def masks(self, pixels: np.ndarray) -> np.ndarray:
+        """Lung masks at the U-Net's size, without the specks that would stretch a box."""
+        images = self.network.design.preprocessing(pixels, None, self.device)
+        lung = (self.network(images) > 0).float()
+        reach = max(1, round(lung.shape[-1] * SPECK / 2))
+        cores = -_dilate(-lung, reach)
+        return (lung * _dilate(cores, 3 * reach))[:, 0].bool().cpu().numpy()
+
+    def boxes(self, pixels: np.ndarray) -> np.ndarray:
+        """Left, top, right, bottom in stored pixels; the whole image for an implausible mask."""
+        side = pixels.shape[-1]
+        return np.array([lung_box(mask, side, self.margin) for mask in self.masks(pixels)])
+
+
+def _dilate(masks: torch.Tensor, reach: int) -> torch.Tensor:
+    wide = F.max_pool2d(masks, (1, 2 * reach + 1), stride=1, padding=(0, reach))
+    return F.max_pool2d(wide, (2 * reach + 1, 1), stride=1, padding=(reach, 0))
+
+
+def lung_box(mask: np.ndarray, side: int, margin: float) -> np.ndarray:
+    """The box around a square mask, `margin` of the image wider each way, in an image of `side`."""
+    whole = np.array([0, 0, side, side])
+    if not PLAUSIBLE_AREA[0] <= mask.mean() <= PLAUSIBLE_AREA[1]:
+        return whole
+    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+    start = np.array([columns[0], rows[0]]) / len(mask)
+    end = np.array([columns[-1] + 1, rows[-1] + 1]) / len(mask)
+    if (end - start).min() < SHORTEST_SIDE:
+        return whole
+    box = np.concatenate([np.floor((start - margin) * side), np.ceil((end + margin) * side)])
+    return box.clip(0, side).astype(int)

@@ -1,0 +1,59 @@
+"""Find the lungs' box in every radiograph."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.atomic import write_json, writing
+from cxrflow.errors import InputError
+from cxrflow.models.contents import CROPPER, WEIGHTS, Contents
+from cxrflow.records import read_records
+from cxrflow.stages.imported import import_model
+from cxrflow.stages.study import Study
+
+
+def run(study: Study) -> None:
+    boxes, summary = pd.DataFrame({"file_hash": []}), {}
+    if weights := _weights(study):
+        boxes, summary = _crop(study, weights)
+        contents = Contents(study.params.data.size, margin=study.params.segment.margin)
+        with writing(study.cropper) as folder:
+            contents.write(folder, [], weights)
+        print(f"Cropped {summary['images']} radiographs; {summary['whole_image']} stay whole.")
+    with writing(study.boxes) as scratch:
+        boxes.to_parquet(scratch, index=False)
+    write_json(study.crop_summary, summary)
+
+
+def _weights(study: Study) -> Path | None:
+    if uri := study.params.segment.model:
+        file = import_model(study, uri) / CROPPER
+        if not file.exists():
+            raise InputError("no_model", f"{uri} has no U-Net. Name a study's `-lung-unet` model.")
+        return file
+    return next((study.segment / r.folder / WEIGHTS for r in read_records(study.segment)), None)
+
+
+def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+    from cxrflow.models.cropper import Cropper
+    from cxrflow.models.storage import load_network
+    from cxrflow.models.unet import UNet
+    from cxrflow.stages.inputs import CORNERS, examples, outlined
+    from cxrflow.training.lungs import find_boxes, score_cropper
+
+    params = study.params
+    cropper = Cropper(load_network(UNet, weights), params.segment.margin)
+    rows = pd.read_parquet(study.radiographs).drop_duplicates("file_hash")
+    corners = find_boxes(cropper, examples(study, rows, np.zeros(len(rows))))
+    sides = corners[:, 2:] - corners[:, :2]
+    held_out = "validation" if params.evaluate.sealed else "test"
+    summary = {
+        "images": len(rows),
+        "whole_image": int((sides == params.data.size).all(axis=1).sum()),
+        "upsampled": int((sides < params.train.size).any(axis=1).sum()),
+        **score_cropper(cropper, outlined(study, held_out)),
+    }
+    boxes = pd.DataFrame(corners, columns=CORNERS).assign(file_hash=rows.file_hash.to_numpy())
+    return boxes, summary

@@ -1,0 +1,79 @@
+"""Show every record in MLflow, and register the U-Net, each network and the ensemble."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from cxrflow.atomic import read_json, write_json
+from cxrflow.digest import digest, digest_code, digest_files
+from cxrflow.models.contents import CROPPER, WEIGHTS, Contents
+from cxrflow.records import Record, flatten, read_records
+from cxrflow.stages.study import Study
+from cxrflow.tracking.registry import register
+from cxrflow.tracking.runs import publish
+
+NOTICE = "For research use. Not a medical device."
+
+
+def run(study: Study) -> None:
+    tracker, name, served = study.tracker, study.params.name, Contents.read(study.model)
+    versions: dict[str, dict[str, str]] = {}
+    for stage in (study.segment, study.tune, study.train):
+        for record in read_records(stage):
+            run_id = publish(tracker, record)
+            if record.params["kind"] in ("cropper", "pretraining", "member"):
+                versions[record.name] = _register_network(study, stage, record, served, run_id)
+
+    members = [versions[member] for member in served.members]
+    tags = {f"member_{rank:02}": _uri(member) for rank, member in enumerate(members, 1)}
+    tags |= {"cropper": _uri(versions[record.name]) for record in read_records(study.segment)}
+    run_id = publish(tracker, _ensemble_record(study, served, members), files=study.evaluation)
+    about = f"The {served.rule.replace('_', ' ')} of {len(members)} networks. {NOTICE}"
+    version = register(tracker, name, study.model, run_id, tags, about)
+    write_json(study.registered, {"name": name, "version": version, "members": members})
+    print(f"Registered version {version} of {name}, with its {len(members)} members.")
+
+
+def _uri(model: dict[str, str]) -> str:
+    return f"models:/{model['name']}/{model['version']}"
+
+
+def _register_network(
+    study: Study, stage: Path, record: Record, served: Contents, run_id: str
+) -> dict[str, str]:
+    """One network as a model of its own, with the study's lung crop before it."""
+    facts, name = record.params, f"{study.params.name}-{record.name}"
+    contents, files = Contents(served.stored_size, margin=served.margin), []
+    if facts["kind"] != "cropper":
+        contents = replace(
+            contents, classes=facts["classes"], task=facts["task"], members=[record.name]
+        )
+        files = [stage / record.folder / WEIGHTS]
+    tags = {key: facts[key] for key in ("kind", "phase", "parent")}
+    with tempfile.TemporaryDirectory() as folder:
+        contents.write(
+            Path(folder), files, None if served.margin is None else study.model / CROPPER
+        )
+        version = register(study.tracker, name, Path(folder), run_id, tags, NOTICE)
+    return {"name": name, "version": version}
+
+
+def _ensemble_record(study: Study, served: Contents, members: list[dict[str, str]]) -> Record:
+    figures = read_json(study.metrics)
+    validation = figures.pop("validation")
+    # MLflow sorts metrics by name, so this AUC comes first, in the same column as the members'.
+    metrics = flatten(validation.pop("auc"), "auc_validation")
+    metrics |= flatten(validation, "on_validation") | flatten(figures, "test")
+    params = {
+        "kind": "ensemble",
+        "phase": study.params.phases[-1].name,
+        "task": served.task,
+        "classes": served.classes,
+        "rule": served.rule,
+        "parent": ", ".join(map(_uri, members)),
+        "data_digest": digest_files(study.split),
+        "code_version": digest(*map(digest_code, ("models", "training", "stats"))),
+    }
+    numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
+    key = digest(digest_files(study.model), digest_files(study.evaluation))
+    return Record(f"ensemble-{read_json(study.candidates)['served']}", params, numbers, key=key)

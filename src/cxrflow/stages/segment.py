@@ -1,0 +1,27 @@
+"""Train the lung U-Net."""
+
+from collections.abc import Iterator
+
+from cxrflow.errors import InputError
+from cxrflow.records import Record
+from cxrflow.stages.entry_point import run_jobs
+from cxrflow.stages.study import Study
+
+
+def run(study: Study) -> None:
+    run_jobs(study, study.segment, (lambda: _jobs(study)) if study.params.segment.source else None)
+
+
+def _jobs(study: Study) -> Iterator[Record]:
+    from cxrflow.stages.inputs import outlined
+    from cxrflow.training.lungs import unet_job
+
+    settings, examples = study.params.segment, outlined(study, "train")
+    if len(set(examples.patients)) < 2:
+        raise InputError(
+            "no_masks",
+            f"params.yaml: segment.source is {settings.source}, but fewer than two of its training "
+            "patients have a lung mask. Add a `mask` column, or name a source that has one.",
+        )
+    job = unet_job(examples, settings, study.segment)
+    yield job.record(job.run(), {})

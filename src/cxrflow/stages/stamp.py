@@ -1,0 +1,51 @@
+"""Put what DVC cannot watch into files that it can: code, outside files and the two stores."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from cxrflow.atomic import write_text
+from cxrflow.data.sources import source_files
+from cxrflow.digest import digest, digest_code, digest_files
+from cxrflow.errors import InputError
+from cxrflow.identity import folder_identity
+from cxrflow.stages.study import Study
+
+PACKAGES = ("data", "models", "training", "stats", "report", "tracking")
+
+
+def run(study: Study) -> None:
+    params = study.params
+    weights = [b.weights for b in params.train.backbones if b.weights not in ("imagenet", "random")]
+    files = (f for source in params.data.sources.values() for f in source_files(source, study.root))
+    stamps = {f"{package}-code": digest_code(package) for package in PACKAGES} | {
+        "stages-code": digest(digest_code("stages"), digest_code(".")),
+        "sources": digest(_listing(files), folder_identity(study.store)),
+        "kept-split": _contents(study, "split.keep", [params.split.keep]),
+        "weights": _contents(study, "a backbone's weights", weights),
+        "calls": _contents(study, "evaluate.calls", [params.evaluate.calls]),
+        # DVC cannot watch a key that params.yaml may leave out.
+        "sealed": str(params.evaluate.sealed),
+        # This also makes the store, once and first: processes that race to make it crash.
+        "mlflow": study.tracker.identity,
+    }
+    for name, stamp in stamps.items():
+        write_text(study.stamps / name, stamp)
+    # dvc.yaml depends on data/, even in a study whose radiographs are elsewhere.
+    if not study.data.exists() and not study.data.with_suffix(".dvc").exists():
+        write_text(study.data / "README.txt", "Files here can be versioned with `dvc add data`.\n")
+
+
+def _listing(files: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """Sizes and times, not contents: ingest hashes what changed, and its output decides the rest."""
+    found = ((file, file.stat()) for file in files if file.exists())
+    return sorted((str(file), status.st_size, status.st_mtime_ns) for file, status in found)
+
+
+def _contents(study: Study, key: str, names: Iterable[str | Path | None]) -> str:
+    files = [study.root / name for name in names if name]
+    for file in files:
+        if not file.is_file():
+            raise InputError(
+                "missing_file", f"params.yaml: {key} names {file}, which is not there."
+            )
+    return digest(*map(digest_files, files))

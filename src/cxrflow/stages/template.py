@@ -1,0 +1,82 @@
+"""A new study, from the same files as the repository's own."""
+
+import io
+import json
+import re
+import shutil
+import subprocess
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from cxrflow.atomic import write_text
+from cxrflow.config import Params, check_params
+from cxrflow.data.sources import Suggestion
+from cxrflow.errors import InputError
+
+# A wheel carries the files; an editable install finds them at the repository's root.
+_PACKAGE = Path(__file__).parents[1]
+TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
+FILES = ("dvc.yaml", "MLproject", "conda.yaml", ".dvc/config")
+IGNORE_FILES = (".gitignore", ".dvcignore", ".dvc/.gitignore")
+
+
+def recipes() -> dict[str, Path]:
+    return {file.stem: file for file in sorted((TEMPLATE / "pipelines").glob("*.yaml"))}
+
+
+def create_study(root: Path, recipe: str, found: Suggestion) -> Params:
+    for name in ("params.yaml", *FILES):
+        if (root / name).exists():
+            raise InputError("study_exists", f"{root} already has a {name}. Name a new folder.")
+    if root.is_relative_to(Path(found.source["path"]).resolve()):
+        raise InputError(
+            "study_in_source", f"{root} is among the radiographs. Name a folder outside them."
+        )
+    yaml, text = YAML(), io.StringIO()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.width = 4096
+    values = yaml.load(recipes()[recipe])
+    _fill(values, root, found)
+    yaml.dump(values, text)
+    params = check_params(YAML(typ="safe", pure=True).load(text.getvalue()), f"{recipe}.yaml")
+
+    files = {name: (TEMPLATE / name).read_text("utf-8") for name in FILES}
+    files["conda.yaml"] = files["conda.yaml"].replace("- .\n", f"- {json.dumps(_origin())}\n")
+    for name in IGNORE_FILES:
+        before = (root / name).read_text("utf-8") + "\n" if (root / name).exists() else ""
+        files[name] = before + (TEMPLATE / name).read_text("utf-8")
+    if shutil.which("git"):  # `dvc exp run` and `dvc metrics diff` need a repository.
+        subprocess.run(["git", "init", "--quiet", str(root)], check=True)
+    else:
+        files[".dvc/config.local"] = "[core]\n    no_scm = true\n"
+    for name, content in (files | {"params.yaml": text.getvalue()}).items():
+        write_text(root / name, content)
+    return params
+
+
+def _fill(values: Any, root: Path, found: Suggestion) -> None:
+    """The user's data becomes the recipe's first source. What the recipe states, stands."""
+    values["name"] = re.sub(r"[^\w.-]+", "-", root.name).strip(".-")[:100] or "study"
+    source = dict(found.source)
+    for key in source.keys() & {"path", "labels"}:
+        if (path := Path(source[key]).resolve()).is_relative_to(root):
+            source[key] = path.relative_to(root).as_posix()
+    sources = values["data"]["sources"]
+    sources[next(iter(sources))].update(source)
+    question = values["phases"][-1]
+    for section, suggested in [
+        (question, {"classes": found.classes, "task": found.task}),
+        (values["cohort"], found.cohort),
+    ]:
+        section.update({key: v for key, v in suggested.items() if v and section.get(key) is None})
+
+
+def _origin() -> str:
+    """Where this cxrflow was installed from, for pip. The bare name could be a stranger's."""
+    origin = json.loads(metadata.distribution("cxrflow").read_text("direct_url.json") or "{}")
+    if "vcs_info" in origin:
+        return f"cxrflow @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"
+    return f"cxrflow @ {origin['url']}" if origin else "PATH-TO-CXRFLOW"

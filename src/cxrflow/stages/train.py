@@ -1,0 +1,26 @@
+"""Train every network of every phase."""
+
+from collections.abc import Iterator
+
+from cxrflow.atomic import read_json
+from cxrflow.records import Record
+from cxrflow.stages.entry_point import run_jobs
+from cxrflow.stages.study import Study
+
+
+def run(study: Study) -> None:
+    run_jobs(study, study.train, lambda: _jobs(study))
+
+
+def _jobs(study: Study) -> Iterator[Record]:
+    from cxrflow.stages import inputs
+    from cxrflow.training.scoring import train_and_score
+
+    lessons = {phase.name: inputs.lesson(study, phase) for phase in study.params.phases}
+    tuned = {backbone: found["best"] for backbone, found in read_json(study.tuned).items()}
+    jobs = inputs.planner(study, study.train).jobs(list(lessons.values()), tuned)
+    for number, job in enumerate(jobs, 1):
+        record = train_and_score(job, lessons[job.phase])
+        auc = record.metrics["auc_validation"]
+        print(f"{job.name} ({number} of {len(jobs)}): validation AUC {auc:.3f}", flush=True)
+        yield record

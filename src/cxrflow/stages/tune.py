@@ -1,0 +1,24 @@
+"""Search each backbone's settings in the first phase."""
+
+from collections.abc import Iterator
+
+from cxrflow.atomic import write_json
+from cxrflow.records import Record, read_records
+from cxrflow.stages.entry_point import run_jobs
+from cxrflow.stages.study import Study
+from cxrflow.training.trials import summarise
+
+
+def run(study: Study) -> None:
+    run_jobs(study, study.tune, (lambda: _jobs(study)) if study.params.tune.trials else None)
+    write_json(study.tuned, summarise(read_records(study.tune)))
+
+
+def _jobs(study: Study) -> Iterator[Record]:
+    from cxrflow.stages import inputs
+    from cxrflow.training.tuning import search
+
+    params = study.params
+    planner, lesson = inputs.planner(study, study.tune), inputs.lesson(study, params.phases[0])
+    for backbone in params.train.backbones:
+        yield from search(planner, lesson, backbone, params.tune)

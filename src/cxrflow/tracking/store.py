@@ -1,0 +1,87 @@
+"""A study's MLflow store: SQLite beside it, or the server in MLFLOW_TRACKING_URI."""
+
+import logging
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Experiment
+
+from cxrflow.errors import InputError
+from cxrflow.identity import folder_identity
+
+# MLflow keeps absolute paths in these columns, and has no call that changes them.
+_LOCATIONS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+
+
+def database_uri(database: Path) -> str:
+    return f"sqlite:///{quote(database.as_posix(), safe='/: ')}"
+
+
+class Tracker:
+    def __init__(self, name: str, database: Path, artifacts: Path, *, own: bool = False) -> None:
+        """With `own`, open the store in `database` even if a server is named."""
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        # A server that is down should be a message in seconds, not in minutes.
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        named = os.environ.get("MLFLOW_TRACKING_URI", "")
+        file = unquote(named.removeprefix("sqlite:///"))
+        self.local = own or not named or Path(file).resolve() == database
+        self.name, self.uri = name, database_uri(database) if self.local else named
+        if self.local and database.exists():
+            _follow_move(database, artifacts.as_uri())
+        try:
+            self.client = MlflowClient(self.uri, self.uri)
+            experiment = self._open(artifacts.as_uri() if self.local else None)
+        except MlflowException as error:
+            raise InputError(
+                "no_mlflow",
+                f"The MLflow store cannot be opened ({error.message.splitlines()[0]:.200}). Check "
+                "the server in MLFLOW_TRACKING_URI, or unset that to use the study's own store.",
+            ) from None
+        self.experiment_id: str = experiment.experiment_id
+        self.identity = f"{experiment.creation_time}{folder_identity(artifacts) * self.local}"
+        """Changes when the database or its files are deleted, so that they are filled again."""
+
+    def _open(self, location: str | None) -> Experiment:
+        found = self.client.get_experiment_by_name(self.name)
+        if found is None:
+            # The tag makes the UI open on training runs and not on its pages for language models.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return self.client.get_experiment(
+                self.client.create_experiment(self.name, location, tags)
+            )
+        if found.lifecycle_stage == "deleted":
+            self.client.restore_experiment(found.experiment_id)
+        return found
+
+
+def _follow_move(database: Path, here: str) -> None:
+    """Point a study that was moved or copied at its own files, not at the old folder's."""
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        try:
+            rows = connection.execute(
+                "SELECT DISTINCT artifact_location FROM experiments WHERE experiment_id > 0"
+            ).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                "no_mlflow",
+                f"{database} is damaged ({error}). Delete it: `dvc repro` fills a new one.",
+            ) from None
+        for (old,) in rows:
+            if old != here and old.endswith(here[here.rindex("/") :]):
+                for table, column in _LOCATIONS.items():
+                    connection.execute(
+                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                        f"WHERE substr({column}, 1, length(:old)) = :old",
+                        {"old": old, "new": here},
+                    )

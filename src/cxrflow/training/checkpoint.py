@@ -1,0 +1,42 @@
+"""All that a killed fit needs to go on from its last epoch."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from cxrflow.models.storage import read_tensors, write_tensors
+
+Curves = list[dict[str, float]]
+
+
+@dataclass
+class Checkpoint:
+    network: nn.Module
+    optimiser: Optimizer
+    curves: Curves = field(default_factory=list)
+    best: dict[str, Tensor] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        groups = {"now": self.network.state_dict(), "best": self.best}
+        groups |= {str(index): own for index, own in self.optimiser.state_dict()["state"].items()}
+        flat = {f"{group}/{k}": v for group, tensors in groups.items() for k, v in tensors.items()}
+        write_tensors(path, flat, {"curves": self.curves})
+
+    def restore(self, path: Path) -> None:
+        flat, header = read_tensors(path)
+        groups: dict[str, dict[str, Tensor]] = {}
+        for name, tensor in flat.items():
+            group, key = name.split("/")
+            groups.setdefault(group, {})[key] = tensor
+        self.curves, self.best = header["curves"], groups.pop("best", {})
+        self.network.load_state_dict(groups.pop("now"))
+        state = {int(index): own for index, own in groups.items()}
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+        # A fused optimiser pairs a weight with its state by position in memory, and the file
+        # holds both in row order, not channels-last.
+        for weight, own in self.optimiser.state.items():
+            for key, tensor in own.items():
+                if tensor.shape == weight.shape:
+                    own[key] = weight.detach().clone().copy_(tensor)

@@ -1,0 +1,98 @@
+"""Images with their targets, read from the store a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from cxrflow.digest import digest
+from cxrflow.errors import InputError
+from cxrflow.models.preprocessing import Preprocessing
+
+
+class Store(Protocol):
+    def take(self, file_hashes: Sequence[str]) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    store: Store
+    files: np.ndarray
+    """Each image's key in the store."""
+    pictures: np.ndarray
+    """The hash of each image's stored pixels."""
+    patients: np.ndarray
+    targets: np.ndarray
+    """(images, classes) booleans or, with `masks`, each image's key there."""
+    boxes: np.ndarray | None = None
+    masks: Store | None = None
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, rows: np.ndarray) -> "Examples":
+        return replace(
+            self,
+            files=self.files[rows],
+            pictures=self.pictures[rows],
+            patients=self.patients[rows],
+            targets=self.targets[rows],
+            boxes=None if self.boxes is None else self.boxes[rows],
+        )
+
+    @cached_property
+    def pixel_digest(self) -> str:
+        """Changes with what a network would be shown, and not with a file's name."""
+        return digest(self.pictures.tolist(), None if self.boxes is None else self.boxes.tolist())
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.pixel_digest, self.targets.tolist())
+
+    def batches(self, most: int, order: np.ndarray | None = None) -> Iterator["Examples"]:
+        """Batches of nearly equal size: a last one of a single image would break batch norm."""
+        order = np.arange(len(self)) if order is None else order
+        for rows in np.array_split(order, self.count_batches(most)):
+            yield self[rows]
+
+    def count_batches(self, most: int) -> int:
+        return max(1, min(-(-len(self) // most), len(self) // 2))
+
+    def pixels(self) -> np.ndarray:
+        return self.store.take(self.files.tolist())
+
+    def tensors(self, preprocessing: Preprocessing, device: torch.device) -> tuple[Tensor, Tensor]:
+        images = preprocessing(self.pixels(), self.boxes, device)
+        if self.masks is None:
+            return images, torch.from_numpy(self.targets.astype(np.float32)).to(device)
+        masks = torch.from_numpy(self.masks.take(self.targets.tolist())).to(device)
+        return images, F.interpolate(masks[:, None].float(), images.shape[2:], mode="nearest-exact")
+
+    def sample_patients(self, share: float, seed: int) -> np.ndarray:
+        """Which rows belong to a random `share` of the patients, drawn within each class.
+
+        A class with two patients or more is on both sides. For one seed, samples are nested.
+        """
+        names, patient = np.unique(self.patients, return_inverse=True)
+        strata = np.zeros(len(names), dtype=int)
+        if self.masks is None:
+            # A patient with several classes counts under the rarest.
+            for column in np.argsort(-self.targets.sum(axis=0), kind="stable"):
+                strata[patient[self.targets[:, column]]] = column + 1
+        order = np.random.default_rng(seed).permutation(len(names))
+        chosen = np.zeros(len(names), dtype=bool)
+        for stratum in np.unique(strata):
+            within = order[strata[order] == stratum]
+            chosen[within[: min(max(1, round(share * len(within))), len(within) - 1)]] = True
+        if not chosen.any():
+            raise InputError(
+                "too_few_patients",
+                f"{len(names)} training patients are too few to set some of each class aside. Add "
+                "patients or, if train.learning_curve has a very small share, raise it.",
+            )
+        return chosen[patient]

@@ -1,0 +1,154 @@
+"""The one fit loop, for classifiers, trials and the U-Net."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch.optim import SGD, Adam, AdamW, Optimizer
+
+from cxrflow.errors import InputError
+from cxrflow.models.classifier import Classifier
+from cxrflow.models.device import pick_device, place, uses_bfloat16
+from cxrflow.models.storage import Network
+from cxrflow.progress import progress
+from cxrflow.training.augmentation import augment
+from cxrflow.training.checkpoint import Checkpoint, Curves
+from cxrflow.training.examples import Examples
+from cxrflow.training.losses import Loss, class_loss, mask_loss
+
+if TYPE_CHECKING:
+    from cxrflow.training.settings import FitSettings
+
+WARM_UP = 0.2
+
+
+@dataclass
+class Fit:
+    name: str
+    network: Network
+    train: Examples
+    stop: Examples
+    """The patients whose loss picks the epoch. The network never trains on them."""
+    settings: "FitSettings"
+    seed: int
+
+    def __post_init__(self) -> None:
+        settings, network = self.settings, self.network
+        self.device = pick_device()
+        self.bfloat16 = uses_bfloat16(self.device, settings.precision)
+        place(network, self.device)
+        self.optimiser = _optimiser(network, settings)
+        self.peaks = [group["lr"] for group in self.optimiser.param_groups]
+        self.loss: Loss = mask_loss
+        if isinstance(network, Classifier):
+            task, balance = network.design.task, settings.class_weights
+            self.loss = class_loss(task, self.train.targets, balance=balance, device=self.device)
+        self.epochs = settings.epochs
+        if settings.budget:
+            self.epochs = min(self.epochs, max(2, round(settings.budget / len(self.train))))
+
+    def run(self, checkpoint: Path, give_up: Callable[[Curves], bool] | None = None) -> Curves:
+        """Train, going on from `checkpoint` if it is there, and leave the best epoch's weights."""
+        state = Checkpoint(self.network, self.optimiser)
+        # Without a whole checkpoint the fit starts over, and comes to the same weights.
+        with suppress(FileNotFoundError, InputError):
+            state.restore(checkpoint)
+        curves = state.curves
+        while not (curves and ((give_up and give_up(curves)) or self._done(curves))):
+            if curves:
+                state.save(checkpoint)
+            losses = {"loss_train": self._train(len(curves)), "loss_stop": self._measure()}
+            if not all(map(math.isfinite, losses.values())):
+                raise InputError(
+                    "loss_not_finite",
+                    f"{self.name}: the loss was not finite in epoch {len(curves) + 1}. Lower "
+                    f"`learning_rate` in params.yaml; it is {self.settings.learning_rate:g}.",
+                )
+            curves.append(losses)
+            if best_epoch(curves) == len(curves) - 1:
+                state.best = {k: v.detach().clone() for k, v in self.network.state_dict().items()}
+            print(
+                f"{self.name}: epoch {len(curves)} of {self.epochs}, loss "
+                f"{losses['loss_train']:.3f} in training and {losses['loss_stop']:.3f} held out",
+                flush=True,
+            )
+        self.network.load_state_dict(state.best)
+        self.network.eval()
+        return curves
+
+    def _done(self, curves: Curves) -> bool:
+        waited = len(curves) - 1 - best_epoch(curves)
+        return len(curves) >= self.epochs or waited >= (self.settings.patience or math.inf)
+
+    def _train(self, epoch: int) -> float:
+        # Every random draw of an epoch comes from the seed and the epoch's number, so a resumed
+        # run needs no generator state to end with the weights of an unbroken one.
+        random = np.random.default_rng([self.seed, epoch])
+        torch.manual_seed(int(random.integers(2**62)))
+        settings, full = self.settings, self.network.design.preprocessing
+        grown = replace(full, size=size_at(epoch, self.epochs, settings.start_size, full.size))
+        steps = self.train.count_batches(settings.batch)
+        batches = self.train.batches(settings.batch, random.permutation(len(self.train)))
+        total = torch.zeros((), device=self.device)
+        self.network.train()
+        for step, batch in enumerate(progress(batches, f"{self.name}, epoch {epoch + 1}", steps)):
+            done = (epoch + (step + 0.5) / steps) / self.epochs
+            for group, peak in zip(self.optimiser.param_groups, self.peaks, strict=True):
+                group["lr"] = peak * (one_cycle(done) if settings.schedule == "one_cycle" else 1)
+            tensors = batch.tensors(grown, self.device)
+            loss = self._loss(*augment(*tensors, settings.augment, full.size))
+            loss.backward()
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+            total += loss.detach() * len(batch)
+        return total.item() / len(self.train)
+
+    @torch.no_grad()
+    def _measure(self) -> float:
+        self.network.eval()
+        total = torch.zeros((), device=self.device)
+        for batch in self.stop.batches(self.settings.batch):
+            tensors = batch.tensors(self.network.design.preprocessing, self.device)
+            total += self._loss(*tensors) * len(batch)
+        return total.item() / len(self.stop)
+
+    def _loss(self, images: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+            logits = self.network(images)
+        return self.loss(logits.float(), targets)
+
+
+def best_epoch(curves: Curves) -> int:
+    return int(np.argmin([losses["loss_stop"] for losses in curves]))
+
+
+def one_cycle(done: float) -> float:
+    """The share of the peak learning rate when the share `done` of the steps is taken."""
+    if done < WARM_UP:
+        return done / WARM_UP
+    return (1 + math.cos(math.pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
+
+
+def size_at(epoch: int, epochs: int, start: int | None, full: int) -> int:
+    if start is None or epoch == epochs - 1:
+        return full
+    return min(full, 16 * round((start + (full - start) * epoch / (epochs - 1)) / 16))
+
+
+def _optimiser(network: Network, settings: "FitSettings") -> Optimizer:
+    rate, decay = settings.learning_rate, settings.weight_decay
+    body = [p for name, p in network.named_parameters() if not name.startswith("dense.")]
+    groups = [
+        {"params": body, "lr": rate},
+        {"params": list(network.dense.parameters()), "lr": settings.dense_learning_rate or rate},
+    ]
+    if settings.optimiser == "sgd":
+        return SGD(groups, momentum=settings.momentum, weight_decay=decay, fused=True)
+    return {"adam": Adam, "adamw": AdamW}[settings.optimiser](
+        groups, weight_decay=decay, fused=True
+    )

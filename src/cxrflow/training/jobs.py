@@ -1,0 +1,121 @@
+"""A job is one network in one phase, trained into a folder named by all that decides it."""
+
+import ctypes
+import platform
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from cxrflow.atomic import read_json, remove, write_json
+from cxrflow.digest import digest, digest_code, digest_files
+from cxrflow.models.classifier import Classifier, ClassifierDesign
+from cxrflow.models.contents import WEIGHTS
+from cxrflow.models.storage import Network, load_network, save_network
+from cxrflow.models.unet import UNet, UNetDesign
+from cxrflow.records import Record, flatten
+from cxrflow.training.checkpoint import Curves
+from cxrflow.training.examples import Examples
+from cxrflow.training.fit import Fit, best_epoch
+from cxrflow.training.settings import FitSettings
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where a network's first weights come from."""
+
+    name: str
+    """For MLflow, so never a path."""
+    key: str
+    weights: str = "random"
+    """The backbone's weights: "imagenet", "random" or a file."""
+    network: Path | None = None
+    """A trained network to take all but the last layer from."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    name: str
+    kind: str
+    phase: str
+    design: ClassifierDesign | UNetDesign
+    start: Start
+    train: Examples
+    stop: Examples
+    settings: FitSettings
+    seed: int
+    root: Path
+
+    @cached_property
+    def key(self) -> str:
+        settings = asdict(self.design), self.settings.model_dump(), self.seed
+        return digest(settings, self.train.digest, self.stop.digest, self.start.key, code_version())
+
+    @property
+    def folder(self) -> Path:
+        return self.root / f"{self.name}-{self.key}"
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / WEIGHTS
+
+    def as_start(self) -> Start:
+        return Start(self.name, self.key, network=self.weights)
+
+    def run(self, give_up: Callable[[Curves], bool] | None = None) -> Curves:
+        """Train, unless that is done. A trial keeps its curves alone."""
+        result, checkpoint = self.folder / "result.json", self.folder / "checkpoint.safetensors"
+        if result.exists() and (done := read_json(result))["weights"] == digest_files(self.weights):
+            return done["curves"]
+        _keep_freed_memory()
+        network = self._build()
+        fit = Fit(self.name, network, self.train, self.stop, self.settings, self.seed)
+        curves = fit.run(checkpoint, give_up)
+        if self.kind != "trial":
+            save_network(network, self.weights)
+        write_json(result, {"curves": curves, "weights": digest_files(self.weights)})
+        remove(checkpoint)
+        return curves
+
+    def _build(self) -> Network:
+        parent = self.start.network and load_network(Classifier, self.start.network)
+        torch.manual_seed(self.seed)
+        if isinstance(self.design, UNetDesign):
+            return UNet(self.design)
+        network = Classifier(self.design, self.start.weights)
+        if parent:
+            network.inherit(parent)
+        return network
+
+    def record(self, curves: Curves, metrics: dict[str, float], **facts: Any) -> Record:
+        design = asdict(self.design)
+        params = {"kind": self.kind, "phase": self.phase, "parent": self.start.name}
+        params |= design.pop("preprocessing") | design | flatten(self.settings.model_dump())
+        params |= {"seed": self.seed, "code_version": code_version(), **facts}
+        params |= {"data_digest": self.train.digest, "train_images": len(self.train)}
+        metrics = metrics | {"epoch_kept": best_epoch(curves) + 1}
+        return Record(
+            self.name, params, metrics, curves, self.key, self.start.key, self.folder.name
+        )
+
+
+def seed_for(seed: int, name: str) -> int:
+    """A seed that does not move when other networks are added or removed."""
+    return int(digest(seed, name)[:8], 16)
+
+
+@cache
+def code_version() -> str:
+    return digest(digest_code("models"), digest_code("training"))
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and every step then faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**30)

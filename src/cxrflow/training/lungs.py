@@ -1,0 +1,58 @@
+"""The U-Net's job, and how well its masks and boxes hold the lungs."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cxrflow.models.contents import BATCH
+from cxrflow.models.cropper import Cropper, lung_box
+from cxrflow.models.preprocessing import Preprocessing
+from cxrflow.models.unet import UNetDesign
+from cxrflow.progress import progress
+from cxrflow.stats.estimate import clustered_share
+from cxrflow.stats.mean import clustered_mean
+from cxrflow.training.examples import Examples
+from cxrflow.training.jobs import Job, Start, seed_for
+from cxrflow.training.settings import SegmentSettings
+
+NAME = "lung-unet"
+
+
+def unet_job(examples: Examples, settings: SegmentSettings, root: Path) -> Job:
+    design = UNetDesign(settings.width, settings.dropout, Preprocessing(settings.size, False, True))
+    seed = seed_for(settings.seed, NAME)
+    stops = examples.sample_patients(settings.stop_share, seed)
+    start, train, stop = Start("random", "random"), examples[~stops], examples[stops]
+    return Job(NAME, "cropper", "segment", design, start, train, stop, settings.fit, seed, root)
+
+
+def find_boxes(cropper: Cropper, examples: Examples) -> np.ndarray:
+    batches = progress(examples.batches(BATCH), "finding lungs", examples.count_batches(BATCH))
+    return np.concatenate([cropper.boxes(batch.pixels()) for batch in batches])
+
+
+def compare_masks(cropper: Cropper, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """For each image, the Dice coefficient and the share of the true lung inside the crop."""
+    dice, kept = [], []
+    for batch in examples.batches(BATCH):
+        _, truths = batch.tensors(cropper.network.design.preprocessing, cropper.device)
+        masks = cropper.masks(batch.pixels())
+        for mask, truth in zip(masks, truths[:, 0].cpu().numpy(), strict=True):
+            lung, found = truth > 0, mask & (truth >= 0)
+            dice.append(2 * (lung & found).sum() / max(1, lung.sum() + found.sum()))
+            left, top, right, bottom = lung_box(mask, len(mask), cropper.margin)
+            kept.append(lung[top:bottom, left:right].sum() / max(1, lung.sum()))
+    return np.array(dice), np.array(kept)
+
+
+def score_cropper(cropper: Cropper, examples: Examples) -> dict[str, Any]:
+    """The mean Dice, and the share of images whose crop keeps 99% of the lung."""
+    names, patients = np.unique(examples.patients, return_inverse=True)
+    if len(names) < 2:
+        return {"dice": None, "kept_99": None}
+    dice, kept = compare_masks(cropper, examples)
+    return {
+        "dice": clustered_mean(dice, patients).as_dict(),
+        "kept_99": clustered_share(kept >= 0.99, patients).as_dict(),
+    }

@@ -1,0 +1,104 @@
+"""From the params to the list of jobs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cxrflow.models.classifier import ClassifierDesign
+from cxrflow.models.preprocessing import Preprocessing
+from cxrflow.training.examples import Examples
+from cxrflow.training.jobs import Job, Start, seed_for
+from cxrflow.training.settings import BackboneSettings, TrainSettings
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A phase as training sees it."""
+
+    name: str
+    task: str
+    classes: tuple[str, ...]
+    train: Examples
+    validation: Examples
+    test: Examples
+    after: str | None
+    """The earlier phase that it starts from."""
+    imported: Mapping[str, Start]
+    """By backbone, the registered network that it starts from."""
+
+
+@dataclass(frozen=True)
+class Planner:
+    settings: TrainSettings
+    initial: Mapping[str, Start]
+    """By backbone, the weights that it has before any phase."""
+    root: Path
+
+    def first_start(self, lesson: Lesson, backbone: str) -> Start:
+        return lesson.imported.get(backbone, self.initial[backbone])
+
+    def job(
+        self,
+        name: str,
+        kind: str,
+        lesson: Lesson,
+        backbone: BackboneSettings,
+        start: Start,
+        chosen: Mapping[str, Any],
+    ) -> Job:
+        """`chosen` is what a search sets in place of the backbone's own settings."""
+        settings, seed = self.settings, seed_for(self.settings.seed, name)
+        design = ClassifierDesign(
+            backbone=backbone.name,
+            cut=(cut := chosen.get("cut", backbone.cut)),
+            head=backbone.head or ("conv" if cut else "pool"),
+            dropout=chosen.get("dropout", backbone.dropout),
+            task=lesson.task,
+            classes=lesson.classes,
+            preprocessing=Preprocessing(settings.size, settings.median, settings.standardise),
+        )
+        fit = settings.fit_of(lesson.name)
+        fit = fit.model_copy(
+            update={"learning_rate": chosen.get("learning_rate", fit.learning_rate)}
+        )
+        stops = lesson.train.sample_patients(settings.stop_share, seed)
+        train, stop = lesson.train[~stops], lesson.train[stops]
+        return Job(name, kind, lesson.name, design, start, train, stop, fit, seed, self.root)
+
+    def jobs(self, lessons: Sequence[Lesson], tuned: Mapping[str, Mapping[str, Any]]) -> list[Job]:
+        """Every job, each after the one it starts from."""
+        return [
+            job
+            for backbone in self.settings.backbones
+            for job in self._of_backbone(backbone, lessons, tuned.get(backbone.name, {}))
+        ]
+
+    def _of_backbone(
+        self, backbone: BackboneSettings, lessons: Sequence[Lesson], best: Mapping[str, Any]
+    ) -> Iterator[Job]:
+        trained: dict[str, Start] = {}
+
+        def plan(name: str, kind: str, lesson: Lesson) -> Job:
+            start = trained.get(lesson.after or "") or self.first_start(lesson, backbone.name)
+            # The search ran in the first phase, and its learning rate says nothing of the others.
+            searched = lesson.name == lessons[0].name
+            chosen = {key: v for key, v in best.items() if searched or key != "learning_rate"}
+            return self.job(f"{backbone.name}-{name}", kind, lesson, backbone, start, chosen)
+
+        *earlier, last = lessons
+        for lesson in earlier:
+            yield (job := plan(f"after-{lesson.name}", "pretraining", lesson))
+            trained[lesson.name] = job.as_start()
+        for number in range(1, backbone.members + 1):
+            yield plan(f"{number:02}", "member", last)
+        if self.settings.baseline:
+            uncut = backbone.model_copy(update={"cut": None, "head": "pool"})
+            start = self.initial[backbone.name]
+            yield self.job(f"{backbone.name}-baseline", "baseline", last, uncut, start, {})
+        if backbone is self.settings.backbones[0]:
+            for share in sorted(set(self.settings.learning_curve)):
+                # One seed for all shares, so that each sample holds the smaller ones.
+                rows = last.train.sample_patients(share, self.settings.seed)
+                smaller = replace(last, train=last.train[rows])
+                yield plan(f"on-{100 * share:g}-percent", "curve", smaller)

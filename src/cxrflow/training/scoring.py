@@ -1,0 +1,51 @@
+"""A trained network's scores on held-out patients, kept beside its weights."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cxrflow.atomic import read_json, write_json, writing
+from cxrflow.models.classifier import Classifier, count_parameters, share_kept
+from cxrflow.models.contents import BATCH
+from cxrflow.models.device import pick_device, place
+from cxrflow.models.predictor import score
+from cxrflow.models.storage import load_network
+from cxrflow.progress import progress
+from cxrflow.records import Record
+from cxrflow.training.examples import Examples
+from cxrflow.training.jobs import Job
+from cxrflow.training.plan import Lesson
+from cxrflow.training.selection import validation_metrics
+
+
+def score_examples(
+    network: Classifier, examples: Examples, label: str, *, features: bool = False
+) -> np.ndarray:
+    """Probabilities, or the deepest features at half precision."""
+    place(network, pick_device())
+    batches = progress(examples.batches(BATCH), label, examples.count_batches(BATCH))
+    results = (score(network, batch.pixels(), batch.boxes) for batch in batches)
+    return np.concatenate([deep.astype(np.float16) if features else p for p, deep in results])
+
+
+def read_scores(folder: Path, side: str) -> np.ndarray:
+    return np.load(folder / f"{side}.npy")
+
+
+def train_and_score(job: Job, lesson: Lesson) -> Record:
+    """Run a job and score its network, each only if not yet done. No test label is read."""
+    curves = job.run()
+    sides = {"validation": lesson.validation, "test": lesson.test}
+    wanted = [examples.pixel_digest for examples in sides.values()]
+    file = job.folder / "scored.json"
+    if not file.exists() or read_json(file)["images"] != wanted:
+        file.unlink(missing_ok=True)
+        network = load_network(Classifier, job.weights)
+        for side, examples in sides.items():
+            with writing(job.folder / f"{side}.npy") as scratch:
+                np.save(scratch, score_examples(network, examples, f"{job.name}, scoring {side}"))
+        size = {"parameters": count_parameters(network), "share_kept": share_kept(network)}
+        write_json(file, {"images": wanted, "size": size})
+    scores = read_scores(job.folder, "validation")
+    metrics = validation_metrics(scores, lesson.validation, lesson.task)
+    return job.record(curves, metrics, **read_json(file)["size"])

@@ -1,0 +1,180 @@
+"""The sections of params.yaml that say how networks are trained."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from cxrflow.models.catalog import BACKBONES, cuts_of
+from cxrflow.models.rules import RULES
+from cxrflow.section import Section
+
+Side = Annotated[int, Field(ge=32, le=1024)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Augmentation(Section):
+    turn: float = Field(0, ge=0, le=180)
+    """Most degrees of rotation, either way."""
+    shift: float = Field(0, ge=0)
+    """Most pixels of shift along each axis, either way, at the network's input size."""
+    zoom: Rate = 0
+    """Most change of scale, as a share, drawn for each axis."""
+    flip: bool = False
+    """Mirror half of the images left to right."""
+    contrast: Rate = 0
+    """Most change of contrast and of brightness, as a share."""
+
+
+class FitSettings(Section):
+    optimiser: Literal["adam", "adamw", "sgd"] = "adamw"
+    """The optimiser."""
+    learning_rate: float = Field(1e-3, gt=0)
+    """The learning rate, or its peak under `one_cycle`."""
+    dense_learning_rate: float | None = Field(None, gt=0)
+    """The last layer's learning rate, where it differs."""
+    momentum: Rate = 0.9
+    """SGD's momentum."""
+    weight_decay: float = Field(0, ge=0)
+    """Weight decay."""
+    schedule: Literal["constant", "one_cycle"] = "one_cycle"
+    """`one_cycle` warms up over the first fifth of the steps, then falls along a cosine."""
+    batch: int = Field(32, ge=2)
+    """Most images in a step."""
+    epochs: int = Field(10, ge=1)
+    """Most epochs. The one with the lowest loss on the early-stopping sample is kept."""
+    budget: int | None = Field(None, ge=1)
+    """About how many images a network sees in all: a large cohort gets fewer epochs, down to 2."""
+    patience: int | None = Field(None, ge=1)
+    """Stop after this many epochs without a lower loss."""
+    start_size: Side | None = None
+    """Images grow from this size in the first epoch to their full size in the last."""
+    class_weights: bool = False
+    """Weight the loss so that each class counts alike."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` is bfloat16 where the hardware has it. Scores are always float32."""
+    augment: Augmentation = Augmentation()
+    """Random changes to each training image."""
+
+
+class BackboneSettings(Section):
+    name: str = Field(pattern=r"^\w[\w.-]*$")
+    """One of the named backbones, or any convolutional model in timm."""
+    members: int = Field(1, ge=1, le=200)
+    """Networks in the last phase, each with its own seed and early-stopping sample."""
+    weights: str = "imagenet"
+    """`imagenet`, `random`, or a safetensors or PyTorch file of the backbone's weights."""
+    cut: str | None = None
+    """Where to cut the backbone; it runs whole without."""
+    head: Literal["conv", "pool"] | None = None
+    """`conv` (the default after a cut) puts a 1024-map convolution before the pooling."""
+    dropout: Rate = 0
+    """Dropout before the dense layer."""
+
+    @model_validator(mode="after")
+    def _suits_the_backbone(self) -> Self:
+        cuts = cuts_of(self.name)
+        if self.cut is not None and self.cut not in cuts:
+            choice = f"Its cuts are {', '.join(cuts)}" if cuts else "It only runs whole"
+            raise ValueError(f'{self.name} has no cut "{self.cut}". {choice}')
+        known = BACKBONES.get(self.name)
+        if known and not known.imagenet and self.weights == "imagenet":
+            raise ValueError(f"{self.name} has no ImageNet weights. Write `weights: random`")
+        return self
+
+
+class TrainSettings(Section):
+    backbones: list[BackboneSettings] = Field(min_length=1)
+    """The networks to train."""
+    size: Side
+    """The side of a network's input, in pixels."""
+    median: bool = False
+    """Apply a 3 x 3 median filter."""
+    standardise: bool = False
+    """Standardise each image by its own mean and deviation, not by ImageNet's."""
+    stop_share: Share = 0.25
+    """The share of training patients that each network sets aside for early stopping."""
+    seed: int = Field(0, ge=0)
+    """Every network's seed comes from this and its name."""
+    fit: FitSettings = FitSettings()
+    """How each network is fitted."""
+    per_phase: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Keys of `fit` that differ in a phase, under that phase's name."""
+    baseline: bool = False
+    """Also train each backbone uncut, on the last phase alone, and compare."""
+    learning_curve: list[Share] = Field(default_factory=list)
+    """Also train the first backbone on these shares of the training patients."""
+
+    @field_validator("backbones")
+    @classmethod
+    def _each_once(cls, backbones: list[BackboneSettings]) -> list[BackboneSettings]:
+        if len({backbone.name for backbone in backbones}) < len(backbones):
+            raise ValueError("a backbone is listed twice. List it once and raise its `members`")
+        return backbones
+
+    @model_validator(mode="after")
+    def _phases_are_valid(self) -> Self:
+        for fit in (self.fit, *map(self.fit_of, self.per_phase)):
+            if (fit.start_size or 0) > self.size:
+                raise ValueError(f"fit.start_size is above size, {self.size}. Lower it")
+        return self
+
+    def fit_of(self, phase: str) -> FitSettings:
+        shared, own = self.fit.model_dump(), self.per_phase.get(phase, {})
+        if isinstance(own.get("augment"), dict):
+            own = own | {"augment": shared["augment"] | own["augment"]}
+        return FitSettings.model_validate(shared | own)
+
+
+class SegmentSettings(Section):
+    source: str | None = None
+    """Train a lung U-Net on this source's masks, and crop every image to the lungs."""
+    model: str | None = Field(None, pattern=r"^models:/")
+    """Crop with a registered U-Net instead: `models:/NAME/VERSION[?study=FOLDER]`."""
+    size: Side = Field(256, multiple_of=2)
+    """The side of the masks, in pixels."""
+    width: int = Field(16, ge=8, multiple_of=8)
+    """Maps at the U-Net's first level."""
+    dropout: Rate = 0.5
+    """The rate of the Gaussian dropout in the encoder."""
+    margin: float = Field(0.03, ge=0, le=0.5)
+    """Added around the lungs' box on each side, as a share of the image."""
+    stop_share: Share = 0.1
+    """The share of training patients set aside for early stopping."""
+    seed: int = Field(0, ge=0)
+    """The U-Net's seed."""
+    fit: FitSettings = FitSettings()
+    """How the U-Net is fitted."""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.source and self.model:
+            raise ValueError("both `source` and `model` are set. Keep one")
+        return self
+
+
+class TuneSettings(Section):
+    trials: int = Field(0, ge=0)
+    """Trials for each backbone, in the first phase. The first has the backbone's own settings."""
+    search: list[Literal["dropout", "cut", "learning_rate"]] = Field(
+        ["dropout", "cut"], min_length=1
+    )
+    """What is searched: dropout from 0 to 0.7, the named cuts, a tenth to ten times the rate."""
+    epochs: int | None = Field(None, ge=1)
+    """Most epochs in a trial, where it is to be shorter than the training."""
+    seed: int = Field(0, ge=0)
+    """The sampler's seed."""
+
+
+class EnsembleSettings(Section):
+    top: list[Annotated[int, Field(ge=1)] | Literal["all"]] = Field(["all"], min_length=1)
+    """Ensembles of this many members, best on validation data first."""
+    rules: list[str] = Field(["quadratic_mean"], min_length=1)
+    """`mean`, `quadratic_mean`, `weighted`, `vote`. The best on validation data is registered."""
+
+    @field_validator("rules")
+    @classmethod
+    def _known(cls, rules: list[str]) -> list[str]:
+        for rule in set(rules) - set(RULES):
+            raise ValueError(f'there is no rule "{rule}". Choose from {", ".join(RULES)}')
+        return rules
