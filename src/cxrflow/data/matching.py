@@ -70,13 +70,12 @@ def match_sheet(
         pairs = hits[matched & ~again].explode()
         links = pd.DataFrame({"row": pairs.index}, pairs.to_numpy(dtype=int), dtype="Int64")
         links = links.join(sheet[["excluded", "detail"]], on="row")
-    rows = images[["path", "listed_as", "patient_id"]].join(links)
+    rows = images[["path", "listed_as"]].join(links)
     unmatched = rows["excluded"].isna()
     own = ["path", "row", "excluded", "detail"]
     if key not in _OF_ONE_IMAGE:
         own += ["image_id", "sop_uid", "mask"]
-    rows = rows.join(sheet.drop(columns=own, errors="ignore"), on="row", rsuffix="_given")
-    rows["patient_id"] = rows.pop("patient_id_given") if "patient_id" in sheet else ""
+    rows = rows.join(sheet.drop(columns=own, errors="ignore"), on="row")
     if key not in _OF_ONE_IMAGE:
         # One row cannot give the view of both the frontal and the lateral radiograph.
         rows["view"] = rows["view"].mask(images["view"].ne("").loc[rows.index].to_numpy(), "")
@@ -146,7 +145,7 @@ def _left_over(
         for cell in cells.unique()
         if found[cell]
     }
-    reason = cells.map(reasons).fillna("").astype(str)
+    reason = cells.map(reasons).astype(object).fillna("").astype(str)
     detail = _where(rows, path) + f'{column} "' + cells + '" matches no one radiograph.' + reason
     # A list of patients or of tests is expected to hold people who had no radiograph.
     exclude(rows, reason.eq("") & (column == "patient_id"), "unused_row", detail)

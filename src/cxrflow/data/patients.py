@@ -41,7 +41,7 @@ def settle_patients(rows: pd.DataFrame, of_files: pd.Series, source: Source, whe
         exclude_groups(rows, split, "of_file", "patient_id", "conflicting_patients", problem)
     # The sheet may use pseudonyms, so a blank takes the one that the patient's other rows have.
     pseudonyms = both.groupby("of_file")["patient_id"].min()
-    filled = of_files.map(pseudonyms).fillna(of_files)
+    filled = of_files.map(pseudonyms).astype(object).fillna(of_files)
     if source.one_image_per_patient:
         filled = filled.mask(filled.eq(""), rows["image_id"])
     rows["patient_id"] = rows["patient_id"].mask(rows["patient_id"].eq(""), filled)

@@ -19,6 +19,7 @@ from cxrflow.data.settings import Source
 from cxrflow.data.spellings import to_labels
 from cxrflow.errors import InputError
 
+MANIFESTS = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 HEADERS_TRIED = 30
 
 
@@ -79,8 +80,11 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
     sheet = read_labels(Path(source.labels), source) if source.labels else files
     present = files[[Path(file).is_file() for file in files["path"].tolist()]]
     if present.empty:
-        first = "".join(f", such as {file}" for file in files["path"][:1])
-        raise InputError("missing_file", f"{found}: none of its radiographs is there{first}.")
+        first = "".join(f" The first should be {file}." for file in files["path"][:1])
+        mend = (
+            "" if layout.public else " To look in another folder, use --data FOLDER --labels SHEET."
+        )
+        raise InputError("missing_file", f"{found}: none of its radiographs is there.{first}{mend}")
     cells = to_labels((sheet if source.labels else present)["label"], {})
     seen = {label for cell in cells.unique() for label in cell.split("|")} - {""}
     if name == "folders" and len(seen) < 2:
@@ -122,6 +126,8 @@ def _recognise(source: Source, root: Path) -> tuple[str, Path]:
         return "export", path
     if source.layout == "export":
         raise InputError("bad_param", f"{path} is an export, so it needs `labels`, its sheet.")
+    if source.layout in (None, "manifest"):
+        path = next((path / name for name in MANIFESTS if (path / name).is_file()), path)
     for name, layout in LAYOUTS.items():
         if source.layout not in (None, name):
             continue

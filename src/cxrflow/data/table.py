@@ -180,7 +180,10 @@ def _workbook(data: bytes, path: Path, names: set[str]) -> tuple[pd.DataFrame, i
             unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
             _limit(path, unpacked, MAX_BYTES, "bytes unpacked")
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {name: _sheet_rows(book.get_sheet_by_name(name)) for name in book.sheet_names}
+        sheets = {
+            name: _sheet_rows(book.get_sheet_by_name(name, load_merged_cells=True))
+            for name in book.sheet_names
+        }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             "unreadable_table",

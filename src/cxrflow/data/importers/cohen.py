@@ -42,7 +42,7 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
         label=table["finding"].map(_label),
         site=table["location"],
         study_date=to_dates(table["date"], folder / TABLE, "month_first").fillna(""),
-        mask=table["filename"].map(masks).fillna(""),
+        mask=table["filename"].map(masks).astype(object).fillna(""),
         excluded=is_ct.map({True: "other_file", False: ""}),
         detail=is_ct.map({True: "The publisher lists it as CT.", False: ""}),
     )

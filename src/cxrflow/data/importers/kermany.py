@@ -38,7 +38,11 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
     patient = name.str.extract(f"^(?:{_NAME.pattern})").bfill(axis=1)[0]
     return files.assign(
         patient_id=("kermany-" + patient).fillna(""),
-        label=name.str.lower().str.extract(f"({'|'.join(_LABELS)})")[0].map(_LABELS).fillna(""),
+        label=name.str.lower()
+        .str.extract(f"({'|'.join(_LABELS)})")[0]
+        .map(_LABELS)
+        .astype(object)
+        .fillna(""),
         published_split=files["listed_as"].str.extract(r"\b(train|val|test)/")[0],
     )
 

@@ -38,7 +38,7 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
         for image in (folder / listing).read_text(encoding="utf-8").split()
     }
     return table[["row"]].assign(
-        path=name.map(files).fillna(f"{folder}/images/" + name),
+        path=name.map(files).astype(object).fillna(f"{folder}/images/" + name),
         listed_as=name,
         patient_id=patient_of(name),
         label=table["finding_labels"].replace("No Finding", "normal"),

@@ -11,7 +11,6 @@ from cxrflow.data.manifest import IMAGE_KEYS, read_sheet
 from cxrflow.data.settings import Source
 from cxrflow.errors import InputError
 
-MANIFESTS = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
 MOST_CLASSES = 30
 _SPLITS = r"train|training|val|valid|validation|test|testing"
 _MASKS = r"(?i)(^|/)(lung[ _]?)?masks?/"
@@ -26,12 +25,7 @@ def read_labels(
     return sheet
 
 
-def _manifest_file(path: Path) -> Path | None:
-    return next((file for file in (path, *(path / n for n in MANIFESTS)) if file.is_file()), None)
-
-
 def _manifest(path: Path, source: Source) -> pd.DataFrame:
-    path = _manifest_file(path) or path / MANIFESTS[0]
     sheet = read_labels(path, source, ("path",))
     names, inside = sheet["path"].tolist(), f"{path.parent}{os.sep}"
     return sheet.assign(
@@ -46,7 +40,7 @@ def _export(folder: Path, source: Source) -> pd.DataFrame:
     is_mask = files["listed_as"].str.count(_MASKS) > 0
     beside = files["listed_as"].str.replace(r"[^/]+/([^/]+)$", r"\1", regex=True)
     masks = dict(zip(beside[is_mask], files["path"][is_mask], strict=True))
-    files = files.assign(mask=beside.map(masks).fillna(""))[~is_mask]
+    files = files.assign(mask=beside.map(masks).astype(object).fillna(""))[~is_mask]
     if files.empty:
         raise InputError("no_rows", f"{folder} holds no radiographs.")
     return files
@@ -73,6 +67,6 @@ def _folders(folder: Path, source: Source) -> pd.DataFrame:
     return files.assign(label=parts[0], published_split=split)
 
 
-MANIFEST = Layout(lambda path: _manifest_file(path) is not None, _manifest, MANIFESTS, public=False)
+MANIFEST = Layout(Path.is_file, _manifest, public=False)
 FOLDERS = Layout(Path.is_dir, _folders, public=False)
 EXPORT = Layout(Path.is_dir, _export, public=False)

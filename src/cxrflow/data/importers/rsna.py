@@ -29,13 +29,13 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
     images = table.drop_duplicates("patientid")
     name = images["patientid"]
     in_nih = name.map(_mapping(folder, source)).astype("string")
-    clear = name.map(_classes(folder)).fillna("no opacity")
+    clear = name.map(_classes(folder)).astype(object).fillna("no opacity")
     rows = images[["row"]].assign(
         path=f"{folder / IMAGES}/" + name + ".dcm",
         listed_as=name,
         patient_id=nih.patient_of(in_nih),
         label=clear.mask(name.isin(boxes.index), "lung opacity"),
-        boxes=name.map(boxes).fillna("[]"),
+        boxes=name.map(boxes).astype(object).fillna("[]"),
     )
     nih_folder = folder.parent / Path(NIH).name
     if (folder / IMAGES).is_dir() or not nih.LAYOUT.recognise(nih_folder):
@@ -44,8 +44,11 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
         nih.LAYOUT.rows(nih_folder, source).drop_duplicates("listed_as").set_index("listed_as")
     )
     return rows.assign(
-        path=in_nih.map(originals["path"]).fillna(rows["path"]),
-        **{key: in_nih.map(originals[key]).fillna("") for key in ("age", "sex", "view")},
+        path=in_nih.map(originals["path"]).astype(object).fillna(rows["path"]),
+        **{
+            key: in_nih.map(originals[key]).astype(object).fillna("")
+            for key in ("age", "sex", "view")
+        },
     )
 
 

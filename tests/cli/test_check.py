@@ -1,0 +1,58 @@
+import json
+
+import numpy as np
+from PIL import Image
+
+from cxrflow.cli import main
+
+
+def check(capsys, *words):
+    code = main(["check", *map(str, words), "--json"])
+    faults = json.loads(capsys.readouterr().out)["faults"]
+    assert code == int(bool(faults))
+    assert all(list(fault) == ["cause", "paths", "message"] for fault in faults)
+    return sorted((fault["cause"], sorted(fault["paths"])) for fault in faults)
+
+
+def draw(root, *names):
+    for seed, name in enumerate(names):
+        coarse = np.random.default_rng(seed).integers(0, 255, (12, 12), np.uint8)
+        Image.fromarray(coarse).resize((96, 96)).save(root / name)
+
+
+def test_every_table_case_gives_its_fault_and_no_other(shared, capsys):
+    folder = shared / "cases" / "tables"
+    for name, case in json.loads((folder / "expected.json").read_bytes())["files"].items():
+        expected = [(case["fault"], case["paths"])] if case["expect"] == "fault" else []
+        assert check(capsys, folder / name) == expected, name
+
+
+def test_all_faults_are_listed_at_once(tmp_path, capsys):
+    draw(tmp_path, "a.png", "b.png")
+    Image.open(tmp_path / "a.png").save(tmp_path / "copy.tif")
+    (tmp_path / "m.csv").write_text(
+        "path,patient_id,label,study_date\n"
+        "a.png,1,x,03/04/2020\ncopy.tif,2,x,\nb.png,3,x,\nb.png,3,y,\ngone.png,4,x,\n"
+    )
+    assert check(capsys, tmp_path / "m.csv") == [
+        ("ambiguous_date", []),
+        ("conflicting_labels", ["b.png"]),
+        ("missing_file", ["gone.png"]),
+        ("same_picture", ["a.png", "copy.tif"]),
+    ]
+
+
+def test_a_sheet_that_cannot_be_read_is_a_fault_in_the_same_form(tmp_path, capsys):
+    assert check(capsys, tmp_path / "absent.csv") == [("missing_file", [])]
+
+
+def test_an_export_lists_unlabelled_images_and_draws_a_contact_sheet(tmp_path, capsys):
+    draw(tmp_path, "a.png", "b.png", "c.png")
+    (tmp_path / "s.csv").write_text("file,MRN,PCR 1\na,1,pos\nb,2,neg\n")
+    words = ["--data", tmp_path, "--labels", tmp_path / "s.csv", "--column", "label=PCR 1"]
+    assert main(["check", *map(str, words), "--contact-sheet", str(tmp_path / "sheet.png")]) == 0
+    printed = capsys.readouterr().out
+    assert "no label (1): c.png" in printed
+    assert "2 usable radiographs of 2 patients" in printed
+    tiles = np.hsplit(np.asarray(Image.open(tmp_path / "sheet.png")), 3)
+    assert all(tile[:150].mean() > 80 for tile in tiles)
