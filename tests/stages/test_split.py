@@ -20,7 +20,7 @@ SECTIONS = [field.alias or name for name, field in Params.model_fields.items()]
 PARAMS = dict.fromkeys(SECTIONS) | {
     "name": "trial",
     "data": {"sources": {"own": {"path": "labels.csv"}}, "size": 64},
-    "train": {"size": 64},
+    "train": {"size": 64, "backbones": [{"name": "resnet18"}]},
     "cohort": {"views": ["PA"]},
     "phases": [{"name": "main"}],
 }
