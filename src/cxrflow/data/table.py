@@ -17,7 +17,7 @@ import pandas as pd
 from charset_normalizer import from_bytes
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from cxrflow.atomic import writing
+from cxrflow.atomic import write_text
 from cxrflow.errors import InputError
 
 MAX_BYTES = 1024**3
@@ -75,14 +75,16 @@ def to_numbers(column: pd.Series, path: Path | str) -> pd.Series:
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write a CSV in which no text can run as a spreadsheet formula."""
-    safe = frame.copy(deep=False)
-    for name in frame.columns:
-        if not pd.api.types.is_numeric_dtype(frame[name]):
-            safe[name] = _as_text(frame[name])
-    header = list(_as_text(pd.Series(frame.columns)))
-    with writing(path) as scratch:
-        safe.to_csv(scratch, index=False, header=header, encoding="utf-8", lineterminator="\n")
+    write_text(path, as_csv(frame))
+
+
+def as_csv(frame: pd.DataFrame, *, header: bool = True) -> str:
+    """CSV in which no text can run as a spreadsheet formula."""
+    safe = frame.set_axis(_as_text(pd.Series(frame.columns)), axis="columns")
+    for name in safe.columns:
+        if not pd.api.types.is_numeric_dtype(safe[name]):
+            safe[name] = _as_text(safe[name])
+    return safe.to_csv(index=False, header=header, lineterminator="\n")
 
 
 def _as_text(column: pd.Series) -> pd.Series:
