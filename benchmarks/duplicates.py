@@ -11,7 +11,7 @@ import argparse
 import multiprocessing
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import combinations
 from pathlib import Path
 
@@ -42,17 +42,14 @@ class CountingStore(ImageStore):
     """Counts the pairs that are overlaid, and draws noise for fingerprints that have no picture."""
 
     overlaid = 0
-    common = np.random.default_rng(0).integers(0, 140, (256, 256), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (1024, 1024), np.uint8)
 
     def take(self, file_hashes):
         self.overlaid += len(file_hashes) == 2
         if not any(each.startswith("synthetic") for each in file_hashes):
             return super().take(file_hashes)
-        # Alike enough that the overlay takes its slowest path before it refuses.
-        return np.stack([self.common + self._noise(each) for each in file_hashes])
-
-    def _noise(self, file_hash):
-        return np.random.default_rng(list(file_hash.encode())).integers(0, 64, (256, 256), np.uint8)
+        corners = [divmod(int(each[-12:], 16) * 7919 % 767**2, 767) for each in file_hashes]
+        return np.stack([self.noise[y : y + 256, x : x + 256] for y, x in corners])
 
 
 def pool(store):
@@ -93,6 +90,13 @@ def real(work):
         "identical files": pairs_of(hashes),
         "Hannover in Cohen": {(a, b) for a, b in pairs_of(stems) if "hannover" in paths[b].parts},
     }
+    kermany = {
+        hashes[a] for a, _ in known["identical files"] & found if "kermany" in paths[a].parts
+    }
+    twice = Counter(" and ".join(sorted(patients[row] for row in pair)) for pair in found)
+    print(f"Kermany groups of identical files: {len(kermany)}")
+    for ids in ("201 and 78", "178 and 97"):
+        print(f"pictures shared by Cohen's patients {ids}: {twice[ids]}")
     rivals = {f"pHash within {bits} bits": perceptual_pairs(store, hashes, bits) for bits in (2, 8)}
     for name, pairs in ({"cxrflow": found} | rivals).items():
         counts = [f"{kind} {len(pairs & each)} of {len(each)}" for kind, each in known.items()]

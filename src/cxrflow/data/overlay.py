@@ -9,15 +9,19 @@ from cxrflow.data.fingerprints import SIDE, blur, shrink
 
 MIN_SPOTS = 5
 MAX_STRETCH = 2.5
-# Copies mostly agree above 0.96. Two exposures of a patient who kept still reach 0.91.
-MIN_AGREEMENT = 0.92
-WORTH_REFINING = 0.6
+# Two exposures of a patient who kept very still come close to this correlation and share.
+MIN_CORRELATION = 0.92
+MIN_SHARE = 2 / 3
+WORTH_REFINING = 0.3
 TILE = 8
 MIN_TILES = 40
 # In grey levels of detail: a FLAT tile has no vote, and only a CLEAR one has a whole vote,
 # since rounding to 8 bits spoils the correlation of faint detail.
 FLAT = 0.05
 CLEAR = 0.5
+
+_MIDDLES = np.arange((TILE - 1) / 2, SIDE, TILE)
+_CENTRES = np.array([(x, y, 1) for y in _MIDDLES for x in _MIDDLES])
 
 
 def fit(places: np.ndarray, other_places: np.ndarray) -> np.ndarray | None:
@@ -37,30 +41,30 @@ def is_copy(pixels: np.ndarray, warp: np.ndarray) -> bool:
     if np.linalg.det(warp[:, :2]) < 1:  # Compare in the wider view, which has the less detail.
         wide, close, warp = close, wide, cv2.invertAffineTransform(warp)
     detail = _detail(wide)
-    agreement = _agreement(detail, close, warp)
-    if WORTH_REFINING < agreement < MIN_AGREEMENT:
-        agreement = _agreement(detail, close, _refine(detail, _detail(close), warp))
-    return agreement >= MIN_AGREEMENT
+    share = _agreeing(detail, close, warp)
+    if WORTH_REFINING < share < MIN_SHARE:
+        share = _agreeing(detail, close, _refine(detail, _detail(close), warp))
+    return share >= MIN_SHARE
 
 
-def _agreement(detail: np.ndarray, other: np.ndarray, warp: np.ndarray) -> float:
-    """The correlation that two thirds of the overlap reach.
+def _agreeing(detail: np.ndarray, other: np.ndarray, warp: np.ndarray) -> float:
+    """The share of the overlap in which the detail correlates.
 
     Tiles vote, so text, markers and borders count for the area they cover, however sharp they are.
     """
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     laid = cv2.warpAffine(other, warp, other.shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    covered = cv2.warpAffine(np.ones_like(other), warp, other.shape, flags=cv2.WARP_INVERSE_MAP)
-    tiles = np.stack([_tiles(detail), _tiles(_detail(laid))])
+    centres = _CENTRES @ warp.T
+    covered = ((centres > TILE / 2 - 1) & (centres < SIDE - TILE / 2)).all(axis=1)
+    tiles = np.stack([_tiles(detail)[covered], _tiles(_detail(laid))[covered]])
     tiles -= tiles.mean(axis=2, keepdims=True)
-    spread = tiles.std(axis=2)
-    shown = (_tiles(covered).min(axis=1) > 0.5) & (spread.min(axis=0) > FLAT)
-    if shown.sum() < MIN_TILES:
+    (variance, covariance), (_, other_variance) = np.einsum("atp,btp->abt", tiles, tiles) / TILE**2
+    fainter = np.minimum(variance, other_variance)
+    votes = np.minimum(fainter, CLEAR**2) * (fainter > FLAT**2)
+    if np.count_nonzero(votes) < MIN_TILES:
         return 0.0
-    tiles, spread = tiles[:, shown], spread[:, shown]
-    correlations = tiles.prod(axis=0).mean(axis=1) / spread.prod(axis=0)
-    votes = np.minimum(spread.min(axis=0) / CLEAR, 1) ** 2
-    return float(np.quantile(correlations, 1 / 3, weights=votes, method="inverted_cdf"))
+    agrees = covariance >= MIN_CORRELATION * np.sqrt(variance * other_variance)
+    return float(votes[agrees].sum() / votes.sum())
 
 
 def _refine(detail: np.ndarray, other_detail: np.ndarray, warp: np.ndarray) -> np.ndarray:
