@@ -35,7 +35,7 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
     empty = ("cohort", "validate", "split", "segment", "tune", "ensemble", "decision")
     params = {name: {} for name in empty} | {
         "name": "drawn",
-        "train": {"backbones": [{"name": "densenet121"}]},
+        "train": {"backbones": [{"name": "densenet121"}], "size": 64},
         "data": {"sources": {"all": {"path": "data"}}},
         "phases": [{"name": "first"}, {"name": "last"}],
         "evaluate": {"subgroups": ["Full name"], **settings},
@@ -67,7 +67,12 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
         return (expit(logits - 1) if task == "multilabel" else softmax(logits, 1)).astype("f4")
 
     def model(name, kind, phase="last", **more):
-        facts = {"parameters": 7_000_000, "share_kept": 0.545, "train_images": 120}
+        facts = {
+            "backbone": "densenet121",
+            "parameters": 7_000_000,
+            "share_kept": 0.545,
+            "train_images": 120,
+        }
         return {"name": name, "kind": kind, "phase": phase, "baseline": None} | facts | more
 
     models = [

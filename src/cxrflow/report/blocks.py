@@ -14,8 +14,8 @@ class Table:
     caption: str
     header: list[str]
     rows: list[list[str]]
-    labels: int = 1
-    """This many columns name the row; the others hold figures."""
+    labels: Sequence[int]
+    """The columns that hold text; the others hold figures."""
     note: str = ""
 
 
@@ -131,13 +131,13 @@ def table(
         [_cell(row, name, style, between) for name, (_, style) in zip(shown, styles, strict=True)]
         for row in rows.to_dict("records")
     ]
-    labels = next((place for place, (_, style) in enumerate(styles) if style), len(shown))
+    labels = [place for place, (_, style) in enumerate(styles) if style is None]
     return Table(caption, header, cells, labels, note)
 
 
 def plain(caption: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table | None:
     cells = [[str(cell) for cell in row] for row in rows]
-    return Table(caption, list(header), cells, len(header)) if cells else None
+    return Table(caption, list(header), cells, range(len(header))) if cells else None
 
 
 def _cell(row: Mapping[str, Any], name: str, style: Style | None, between: str) -> str:

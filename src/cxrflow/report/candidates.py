@@ -17,6 +17,8 @@ from cxrflow.stats.performance import Row
 from cxrflow.stats.scored import MOST_LIKELY, Scored, likeliest, number_patients
 from cxrflow.stats.settings import EvaluateSettings
 
+FACTS = ("kind", "backbone", "parameters", "share_kept", "train_images")
+
 
 class PhaseScores:
     """One phase's radiographs, and each model's raw scores on its validation and test sides."""
@@ -74,7 +76,7 @@ def model_tables(
         models, validation = (phase.models(list(own), name) for name in (side, "validation"))
         for name, one in own.items():
             row = {"phase": data.name, "classes": ", ".join(data.classes), "name": name}
-            row |= {key: one[key] for key in ("kind", "parameters", "share_kept", "train_images")}
+            row |= {key: one[key] for key in FACTS}
             if side != "validation":
                 row |= (validation[name].auc or UNDEFINED).columns("validation_auc")
             last = "learning_curve" if one["kind"] == "curve" else "models"
@@ -83,7 +85,11 @@ def model_tables(
             if one["baseline"] in models:
                 test = paired_row(models[name], models[one["baseline"]])
                 tables["baselines"].append(row | {"baseline": one["baseline"]} | test)
-    tables["learning_curve"].sort(key=lambda row: row["train_images"])
+    if curve := tables["learning_curve"]:
+        # The curve ends at the same backbone's first member, which had all the training data.
+        wanted = ("member", curve[0]["backbone"])
+        curve += [row for row in tables["models"] if (row["kind"], row["backbone"]) == wanted][:1]
+        curve.sort(key=lambda row: row["train_images"])
     return tables
 
 

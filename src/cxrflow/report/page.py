@@ -18,7 +18,7 @@ def render(facts: Facts) -> str:
     environment.filters.update(
         interval=interval,
         rate=lambda estimate: interval(estimate, lambda share: percent(share) + "%"),
-        count="{:,}".format,
+        count=lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
         kind=lambda block: type(block).__name__,
     )
     sections = {title: [b for b in blocks(facts) if b] for title, blocks in SECTIONS.items()}

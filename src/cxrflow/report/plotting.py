@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -87,6 +88,10 @@ def short(text: object, width: int = 24) -> str:
     line = " ".join("".join(c if c.isprintable() and c != "_" else " " for c in str(text)).split())
     half = (width - 1) // 2
     return line if len(line) <= width else f"{line[:half]}…{line[-half:]}"
+
+
+def wrapped(text: object, width: int = 12) -> str:
+    return textwrap.fill(short(text, 2 * width), width)
 
 
 def whiskers(rows: pd.DataFrame, name: str) -> Floats:

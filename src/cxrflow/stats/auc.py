@@ -14,10 +14,11 @@ from scipy import special
 from cxrflow.errors import InputError
 from cxrflow.stats.estimate import Bools, Estimate, Floats, Ints, Z, effective_patients, wald
 
-# The normal interval is used when the smaller class has this many patients, and that count
-# times the AUC's distance from 0 or 1 is this large. benchmarks/auc_coverage.py tests the rule.
-ENOUGH_PATIENTS = 30
-ENOUGH_ERRORS = 5
+# With n patients in the smaller class and the AUC at a distance d from 0 or 1, the normal interval
+# needs n * n * d misranked pairs and n * d misranked patients. benchmarks/statistics_coverage.py
+# tests the rule.
+ENOUGH_PAIRS = 250
+ENOUGH_ERRORS = 4
 
 
 @dataclass(frozen=True)
@@ -182,8 +183,12 @@ def _model_variance(value: float, sizes: Floats) -> float:
 
 def _with_interval(values: Floats, patients: Ints, parts: Floats, sizes: Floats) -> Auc:
     value, variance, fewest = float(values.mean()), _variance(parts), sizes.min(axis=1)
-    errors = (fewest * np.minimum(values, 1 - values)).mean()
-    if variance > 0 and fewest.min() >= ENOUGH_PATIENTS and errors >= ENOUGH_ERRORS:
+    errors = fewest * np.minimum(values, 1 - values)
+    if (
+        variance > 0
+        and np.median(fewest * errors) >= ENOUGH_PAIRS
+        and errors.mean() >= ENOUGH_ERRORS
+    ):
         normal = wald(value, variance)
         return Auc(value, normal.low, normal.high, variance, "normal", patients, parts, sizes)
     # A score interval holds every AUC from which the observed one is within reach. It counts

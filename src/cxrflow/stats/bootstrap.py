@@ -46,7 +46,7 @@ class Bootstrap:
         self._unit = bundle[unit]
 
     def random(self, stream: int = 0) -> np.random.Generator:
-        return np.random.default_rng([self.seed, stream])
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=[stream]))
 
     def tally(self, cells: Ints, size: int, values: Floats | None = None) -> sparse.csr_array:
         """(cells, patients): each patient's images, or the sum of their `values`, in each cell.
@@ -69,7 +69,8 @@ class Bootstrap:
         """Patients with equal tallies are one kind, so a multinomial draw of kinds will do."""
         strata = np.split(np.ascontiguousarray(tally.T), self._starts[1:])
         kinds = [np.unique(rows.view(f"V{rows[0].nbytes}"), return_counts=True) for rows in strata]
-        if 8 * sum(len(counts) for _, counts in kinds) > tally.shape[1]:
+        # A kind costs as much as 15 patients, whose draws would serve every later figure too.
+        if 100 * sum(len(counts) for _, counts in kinds) > tally.shape[1]:
             return None
         random = self.random(1)
         return sum(
@@ -85,10 +86,10 @@ class Bootstrap:
         weights = np.empty((self._sizes.sum(), self.replicates), np.float32)
         for start, size in zip(self._starts, self._sizes, strict=True):
             for first in range(0, self.replicates, 64):  # a block that stays in the cache
-                block = weights[start : start + size, first : first + 64]
-                width = block.shape[1]
-                drawn = random.integers(size, size=block.shape) * width + np.arange(width)
-                block[:] = np.bincount(drawn.ravel(), minlength=block.size).reshape(block.shape)
+                block = weights[start : start + size, first : first + 64].T
+                drawn = random.integers(size, size=block.shape, dtype=np.uint16)
+                cells = drawn + size * np.arange(len(block))[:, None]
+                block[:] = np.bincount(cells.ravel(), minlength=block.size).reshape(block.shape)
         return weights
 
 

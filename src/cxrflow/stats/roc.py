@@ -82,5 +82,6 @@ def band(truth: Bools, scores: Floats, patients: Ints, bootstrap: Bootstrap) -> 
         if min(value, 1 - value) * size < ENOUGH_EVENTS:
             exact = clopper_pearson(value * size, size)
             limit[:] = min(limit[0], exact.low), max(limit[1], exact.high)
+    limits[-1] = 1  # every curve ends in the corner
     # The curve cannot fall, so an upper limit holds for every lower rate too.
     return np.array([np.minimum.accumulate(x[::-1])[::-1] for x in limits.T])

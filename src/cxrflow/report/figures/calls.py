@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cxrflow.report.plotting import Material, colour, legend_below, panels, short
+from cxrflow.report.plotting import Material, colour, legend_below, panels, short, wrapped
 
 MOST_FLOWS = 8
 
@@ -47,7 +47,7 @@ def confusion(material: Material) -> Figure | None:
         for (row, column), share in np.ndenumerate(shares if size <= 15 else []):  # type: ignore[misc]
             text = f"{counts.iat[row, column]:,}" + (f"\n{share:.0%}" if size <= 8 else "")
             panel.text(column, row, text, ha="center", va="center", c="w" if share > 0.55 else "k")
-        names = [short(name, 16) for name in counts.index]
+        names = [(wrapped if size == 2 else short)(name) for name in counts.index]
         slant = {"rotation": 35, "ha": "right"} if size > 2 else {}
         panel.set_xticks(range(size), names, **slant)
         panel.set_yticks(range(size), names)
@@ -63,7 +63,7 @@ def sankey(material: Material) -> Figure | None:
     layout = {"height": 2.2} if size == 2 else {"columns": 1, "width": 5.5, "height": 1 + size / 2}
     figure, axes = panels(len(matrices), **layout)  # type: ignore[arg-type]
     for panel, (point, counts) in zip(axes, matrices.items(), strict=True):
-        _flows(panel, _shares(counts), [short(name, 14) for name in counts.index])
+        _flows(panel, _shares(counts), [wrapped(name) for name in counts.index])
         panel.set_title(f"{short(point, 22)}: truth to call")
     return figure
 

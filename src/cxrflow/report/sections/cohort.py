@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from cxrflow.report.blocks import Block, Flow, Table, plain
 from cxrflow.report.facts import Facts
 from cxrflow.stats.makeup import ALL
 
-MOST_COLUMNS = 9
+MOST_COLUMNS = 6
 
 
 def flow(facts: Facts) -> Iterator[Block]:
@@ -34,18 +36,23 @@ def makeup(facts: Facts) -> Iterator[Block]:
     )
     if (rows := tables.get("cohort_groups")) is None:
         return
-    by_class = rows["side"].nunique() * len(facts.about["classes"]) <= MOST_COLUMNS
-    rows = rows[(rows["class"] != ALL) == by_class]
-    names = rows["side"] + "\n" + rows["class"] if split and by_class else None
-    names = rows["class" if by_class else "side"] if names is None else names
-    cells = [
-        f"{int(a):,} ({int(b):,})" for a, b in zip(rows["images"], rows["patients"], strict=True)
-    ]
-    wide = rows.assign(name=names, cell=cells).groupby(["column", "group"], sort=False)["cell"]
-    yield Table(
-        "Radiographs (and patients) by group",
-        ["By", "Group", *names.unique()],
-        [[*key, *own] for key, own in wide],
-        labels=2,
-    )
+    whole, by_class = rows[rows["class"] == ALL], rows[rows["class"] != ALL]
+    classes = len(facts.about["classes"])
+    if classes * rows["side"].nunique() <= MOST_COLUMNS:
+        yield _by_group(by_class, [*split, "class"])
+    else:
+        yield _by_group(whole, ["side"])
+        yield _by_group(by_class, ["class"]) if classes <= MOST_COLUMNS else None
     yield facts.picture("makeup", "The make-up of the whole cohort.")
+
+
+def _by_group(rows: pd.DataFrame, across: list[str]) -> Table:
+    rows = rows.astype({"images": int, "patients": int})
+    rows = rows.assign(heading=rows[across].agg("\n".join, axis=1))
+    cells = [
+        [*key, *(f"{row.images:,} ({row.patients:,})" for row in sums.itertuples())]
+        for key, own in rows.groupby(["column", "group"], sort=False)
+        for sums in [own.groupby("heading", sort=False)[["images", "patients"]].sum()]
+    ]
+    caption = f"Radiographs (and patients) by group and {' and '.join(across)}"
+    return Table(caption, ["By", "Group", *rows["heading"].unique()], cells, labels=(0, 1))

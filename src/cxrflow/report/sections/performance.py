@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from cxrflow.report.blocks import Block, table
 from cxrflow.report.facts import Facts
-from cxrflow.stats.auc import ENOUGH_PATIENTS
 
 RATES = ["sensitivity", "specificity", "accuracy", "precision", "npv"]
 AGREEMENT = ["f1", "mcc", "kappa", "dor"]
@@ -86,12 +85,13 @@ def methods(facts: Facts) -> Iterator[Block]:
     yield f"Brackets hold 95% confidence intervals. {unit}"
     yield (
         "An AUC's interval is Obuchowski's (1997), which is DeLong's if each patient has one "
-        f"radiograph. With fewer than {ENOUGH_PATIENTS} patients in a class, or hardly any errors, "
+        "radiograph. With few patients in a class, or hardly any errors, "
         "that interval is too narrow, and a score interval (Newcombe 2006) takes its place. "
         + (f"The headline's is the {about['interval']} interval." if about["interval"] else "")
     )
     yield (
         f"Other intervals come from {about['replicates']:,} bootstrap replicates drawn by patient. "
         "Where fewer than ten patients have a hit, or a miss, exact binomial limits widen them. "
-        "No interval includes the variation from training the networks again."
+        "In small samples intervals err on the wide side, so one may hold 0 although p is under "
+        "0.05. No interval includes the variation from training the networks again."
     )

@@ -1,0 +1,85 @@
+import json
+
+import pytest
+
+from cxrflow.cli import main
+
+HEADER = "image_id,patient_id,label,score\n"
+GOOD = "a,p,0,0.1\nb,q,1,0.9\n"
+
+
+@pytest.fixture
+def evaluate(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(text, *options, figures=False):
+        if not figures:
+            monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", {})
+        (tmp_path / "p.csv").write_text(text, encoding="utf-8")
+        code = main(["evaluate", "p.csv", "--json", *options])
+        out, err = capsys.readouterr()
+        return err if code else json.loads(out)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (HEADER + GOOD + "c,r,1,", "row 4: score is missing"),
+        (HEADER + GOOD + "c,r,1,NaN", "row 4: score"),
+        (HEADER + GOOD + "c,r,1,inf", "row 4: score"),
+        (HEADER + GOOD + "c,r,1,high", 'row 4: score "high"'),
+        (HEADER + GOOD + "c,r,2,0.5", 'row 4: label "2"'),
+        (HEADER + GOOD + "c,r,normal,0.5", 'row 4: label "normal"'),
+        (HEADER + GOOD + "c,r,,0.5", "row 4: label is blank"),
+        (HEADER + GOOD + "a,r,1,0.5", 'row 4: image_id "a"'),
+        (HEADER + GOOD + "c,,1,0.5", "row 4: patient_id is blank"),
+        (HEADER + "a,p,1,0.1\nb,q,1,0.9", "same label"),
+        (HEADER + "a,p,covid,0.1\nb,q,flu,0.9", "--positive"),
+        (HEADER, "no rows"),
+        ("label,probability\n1,0.5", 'no column "score"'),
+        ("label,score_a,score_b\na,1,0\nc,0,1", 'row 3: label "c"'),
+        ("image_id,label,score_a,score_b\nx,a,1,0\ny,,0,1", "row 3: label is blank"),
+    ],
+)
+def test_bad_input_is_named_with_its_row(evaluate, text, words):
+    assert words in evaluate(text)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (("0.0", "1.0"), ()),
+        (("FALSE", "true"), ()),
+        (("Normal", "pneumonia"), ()),
+        (("flu", "COVID 19"), ("--positive", "covid 19")),
+        (("1", "0"), ("--positive", "0")),
+    ],
+)
+def test_labels_are_read_as_people_write_them(evaluate, labels, options):
+    rows = [f"{labels[n % 2]};{score}" for n, score in enumerate(["0,1", "0,9", "0,6", "0,4"])]
+    assert evaluate("\n".join(["Label;Score", *rows]), *options)["auc"]["value"] == 0.75
+
+
+def test_the_smallest_and_flattest_table_gets_a_whole_report(evaluate, tmp_path):
+    text = "label,score,vendor,age\n0,0.5,東芝,\n1,0.5,$x_{,\n"
+    assert evaluate(text, figures=True)["auc"]["value"] == 0.5
+    assert "東芝" in (tmp_path / "p-report.html").read_text("utf-8")
+
+
+def test_scores_that_are_not_probabilities_get_no_brier_score_or_default_threshold(evaluate):
+    found = evaluate("label,score\n0,-2\n1,3\n")
+    assert found["operating_points"] == {}
+    assert "brier" not in found
+
+
+def test_several_classes_get_the_overall_accuracy(evaluate):
+    rows = ["a,.8,.1,.1", "b,.1,.8,.1", "c,.1,.1,.8", "c,.8,.1,.1"]
+    found = evaluate("\n".join(["label,score_a,score_b,score_c", *rows]))
+    assert found["tables"]["points"][-1]["accuracy"] == 0.75
+
+
+def test_a_second_score_is_tested_against_the_first(evaluate, shared):
+    found = evaluate((shared / "reference" / "predictions_mixed.csv").read_text())
+    assert found["tables"]["paired"][0]["p"] == pytest.approx(0.3635058923496)

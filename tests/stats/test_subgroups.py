@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import numpy as np
+from pytest import approx
+from scipy.stats import norm
+
+from cxrflow import compare_auc
+from cxrflow.stats.auc import unpaired
+from cxrflow.stats.makeup import makeup_tables
+from cxrflow.stats.subgroups import groupings, holm, subgroup_tables
+
+
+def test_groups_and_their_tests_match_proc(read_reference, expected):
+    scored, _ = read_reference()
+    scored = replace(scored, patients=np.arange(len(scored.truth)), calls={})
+    want, tables = expected["predictions"]["predictions.csv"], subgroup_tables(scored)
+    assert (len(tables["subgroups"]), len(tables["subgroup_tests"])) == (11, 17)
+    for row in tables["subgroups"]:
+        column = row["column"].replace("age", "age_group")
+        known = want["subgroup_auc_delong"]["values"][column][row["group"]]
+        found = [row["auc"], row["auc_low"], row["auc_high"]]
+        assert found == approx([known["auc"], *known["ci95"]], abs=1e-9)
+    groups = groupings(scored)
+    for row in tables["subgroup_tests"]:
+        column, pair = row["column"], (row["first"], row["second"])
+        block = want["delong_unpaired"]["values"][column.replace("age", "age_group")]
+        known = block[" vs ".join(pair)]
+        assert row["p"] == approx(known["p"], rel=1e-5)
+        statistic = unpaired(*(scored.take(groups[column][name]).auc for name in pair)).statistic
+        assert statistic == approx(known["statistic"], abs=1e-9)
+        assert 2 * norm.sf(abs(statistic)) == approx(known["p_normal"], rel=1e-5)
+
+
+def test_patients_in_both_groups_make_the_test_a_paired_one(binary):
+    random, truth = np.random.default_rng(0), np.arange(300) < 150
+    a, b = truth + random.normal(size=300) + 0.3 * random.normal(size=(2, 300))
+    scored = binary(
+        np.tile(truth, 2), np.r_[a, b], np.arange(600) % 300, site=["A"] * 300 + ["B"] * 300
+    )
+    (row,) = subgroup_tables(scored)["subgroup_tests"]
+    assert row["p"] == approx(compare_auc(truth, a, b).p_value, abs=0.002)
+
+
+def test_holm_by_hand():
+    assert holm([0.04, 0.01, 0.03, 0.9]) == approx([0.09, 0.04, 0.09, 0.9])
+
+
+def test_small_and_one_class_groups_say_so(binary):
+    vendors = ["Big"] * 7 + ["big", "tiny", "tiny", "one", ""]
+    tables = subgroup_tables(binary([0, 1] * 6, np.linspace(0, 1, 12), vendor=vendors))
+    assert {row["group"]: row["note"].split(":")[0] for row in tables["subgroups"]} == {
+        "Big": "",
+        "one": "one class only",
+        "tiny": "too small",
+        "(not recorded)": "one class only",
+    }
+    assert tables["subgroup_tests"] == []
+
+
+def test_an_age_band_starts_on_the_birthday(binary):
+    groups = groupings(binary([0, 1] * 2, [0.5] * 4, age=[17.9, 18, 75, np.nan]))["age"]
+    assert list(groups) == ["under 18", "18-29", "75+", "(not recorded)"]
+
+
+def test_the_cohort_table_counts_a_patients_age_and_sex_once(binary):
+    scored = binary([1, 1, 1, 0], [0.5] * 4, [0, 0, 0, 1], age=[20, 20, 20, 60], sex=list("FFFM"))
+    whole = makeup_tables(scored)["cohort"][0]
+    assert [whole[k] for k in ("images", "patients", "age_mean", "female")] == [4, 2, 40, 1]
