@@ -75,7 +75,7 @@ def readers_run(random, patients, correlation, specificity):
     return {
         "default rejects": row["p"] < 0.05,
         "McNemar rejects": row["p_mcnemar"] < 0.05,
-        "interval holds 0": row["difference_low"] <= 0 <= row["difference_high"],
+        "interval holds 0": row["gain_low"] <= 0 <= row["gain_high"],
     }
 
 

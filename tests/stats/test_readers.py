@@ -78,7 +78,7 @@ def test_a_reader_who_agrees_on_every_image_still_gets_an_interval(binary):
     truth = np.arange(20) < 10
     row = against_model(binary(truth, truth), truth)
     assert row["p"] == 1
-    assert row["difference_low"] < -0.2 < 0.2 < row["difference_high"]
+    assert row["gain_low"] < -0.2 < 0.2 < row["gain_high"]
 
 
 def test_ratings_give_a_reader_their_own_curve(read):

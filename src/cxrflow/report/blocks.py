@@ -80,6 +80,7 @@ COLUMNS: dict[str, tuple[str, Style | None]] = {
     **{cell: (cell.upper(), COUNT) for cell in ("tp", "fn", "fp", "tn")},
     "threshold": ("Threshold", "{:.4g}".format),
     "difference": ("Difference", "{:+.3f}".format),
+    "gain": ("Model minus reader, points", lambda share: f"{100 * share:+.1f}"),
     "p": ("p", p_value),
     "p_holm": ("p, Holm", p_value),
     "p_mcnemar": ("p, McNemar", p_value),
@@ -97,7 +98,7 @@ def number(value: Any, style: Style) -> str:
     value = math.nan if value is None or value == "" else float(value)
     if not math.isfinite(value):
         return "n/a" if math.isnan(value) else "∞"
-    return style(value).replace("-0", "\N{MINUS SIGN}0")
+    return style(value).replace("-", "\N{MINUS SIGN}")
 
 
 def interval(estimate: Mapping[str, Any], style: Style = FIGURE, between: str = " ") -> str:

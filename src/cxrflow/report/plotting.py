@@ -27,7 +27,7 @@ COLOURS = (
     *("#332288", "#882255", "#999933", "#44aa99", "#aa4499", "#117733", "#999999"),
 )
 MARKERS = "osD^vPX<>"
-STYLE = {
+STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "cxrflow",
     "text.parse_math": False,

@@ -150,7 +150,7 @@ def _class_auc(truth: Bools, scores: Floats, patients: Ints, present: Ints) -> A
     for row, (side, placement) in enumerate(zip((truth, ~truth), placements, strict=True)):
         images = np.bincount(patients[side], minlength=count)
         deviation = np.bincount(patients[side], placement - value, count) / len(placement)
-        parts[row] = deviation * _bessel(np.count_nonzero(images))
+        parts[row] = deviation * _bessel(int(np.count_nonzero(images)))
         parts[row + 2] = deviation
         sizes[0, row] = effective_patients(images)
     parts[2:] *= _bessel(count)

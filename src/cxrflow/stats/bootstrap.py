@@ -73,11 +73,12 @@ class Bootstrap:
         if 100 * sum(len(counts) for _, counts in kinds) > tally.shape[1]:
             return None
         random = self.random(1)
-        return sum(
+        totals = [
             random.multinomial(counts.sum(), counts / counts.sum(), self.replicates).astype("f4")
             @ rows.view(np.float32).reshape(len(counts), -1)
             for rows, counts in kinds
-        ).T
+        ]
+        return np.sum(totals, axis=0).T
 
     @cached_property
     def _weights(self) -> NDArray[np.float32]:

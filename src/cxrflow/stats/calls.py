@@ -10,7 +10,7 @@ from cxrflow.data.table import read_table
 from cxrflow.stats.estimate import Bools, Ints
 from cxrflow.stats.predictions import numbers, refuse, require, to_classes, to_flags
 from cxrflow.stats.readers import Reading, Readings
-from cxrflow.stats.scored import Scored
+from cxrflow.stats.scored import Scored, rarest_class
 
 MOST_READERS = 100
 BLIND = "case-"
@@ -24,9 +24,7 @@ def blind_name(image_id: str) -> str:
 def choose_reading_set(targets: Bools, patients: Ints, size: int, seed: int) -> Ints:
     """At most `size` images, one per patient, as many of each class as of any other."""
     shuffled = np.random.default_rng(seed).permutation(len(patients))
-    # A radiograph with several labels stands for its rarest, and one with none for "no finding".
-    targets = np.c_[targets, ~targets.any(axis=1)]
-    kind = np.where(targets, targets.sum(axis=0), np.inf).argmin(axis=1)
+    kind = rarest_class(targets)
     # A patient in two classes goes to the rarer.
     order = shuffled[np.argsort(np.bincount(kind)[kind[shuffled]], kind="stable")]
     free = np.zeros(len(patients), bool)

@@ -41,6 +41,14 @@ def clopper_pearson(hits: float, total: float) -> Estimate:
     return Estimate(hits / total, float(low), float(high))
 
 
+def widened(share: Estimate, patients: float) -> Estimate:
+    """Resampled limits, stretched to the exact ones if few patients hit or few miss."""
+    if min(share.value, 1 - share.value) * patients >= ENOUGH_EVENTS:
+        return share
+    exact = clopper_pearson(share.value * patients, patients)
+    return Estimate(share.value, min(share.low, exact.low), max(share.high, exact.high))
+
+
 def wald(value: float, variance: float) -> Estimate:
     """The normal interval of a figure between 0 and 1."""
     margin = Z * variance**0.5

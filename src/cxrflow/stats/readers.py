@@ -18,6 +18,7 @@ from cxrflow.stats.estimate import (
     Ints,
     clopper_pearson,
     effective_patients,
+    widened,
 )
 from cxrflow.stats.measures import MEASURES, RATES, cells_of, measure
 from cxrflow.stats.performance import Row, flatten
@@ -57,50 +58,42 @@ def against_model(read: Scored, calls: Bools) -> Row:
         return row | {"note": "one class only"}
     negatives = np.r_[np.sort(scores[~truth])[::-1], -np.inf]
     model = scores > negatives[np.count_nonzero(calls & ~truth)]
-    model_only, reader_only = (
-        int((truth & a & ~b).sum()) for a, b in ((model, calls), (calls, model))
-    )
+    model_only, reader_only = (truth & model & ~calls).sum(), (truth & calls & ~model).sum()
+    tests = mcnemar(int(model_only), int(reader_only))
 
     # The threshold is estimated from these same images, so each replicate matches it anew.
     down, up, (tp, fn, fp, _) = roc.replicate_steps(
         truth, scores, read.bootstrap, cells_of(truth, calls)
     )
-    with np.errstate(invalid="ignore"):
-        found = (up * (down.cumsum(axis=0) <= fp)).sum(axis=0, dtype=np.float64)
-        draws = (found - tp) / (tp + fn)
-    low, high = percentiles(draws)
-    tail = min(np.count_nonzero(draws <= 0), np.count_nonzero(draws >= 0))
-    p_value = 2 * (tail + 1) / (np.count_nonzero(~np.isnan(draws)) + 1)
+    found = (up * (down.cumsum(axis=0) <= fp)).sum(axis=0, dtype=np.float64)
+    matched, gains = np.array([found, found - tp])[:, tp + fn > 0] / (tp + fn)[tp + fn > 0]
+    tail = min(np.count_nonzero(gains <= 0), np.count_nonzero(gains >= 0))
 
-    size, positives = effective_patients(np.bincount(read.patients[truth])), int(truth.sum())
-    if (model_only + reader_only) * size / positives < 2 * ENOUGH_EVENTS:
-        won, lost = (clopper_pearson(n * size / positives, size) for n in (model_only, reader_only))
-        low = min(
-            low, won.value - lost.value - np.hypot(won.value - won.low, lost.high - lost.value)
-        )
-        high = max(
-            high, won.value - lost.value + np.hypot(won.high - won.value, lost.value - lost.low)
-        )
-    sensitivity = float(model[truth].mean())
-    matched, exact = (
-        percentiles(found / np.maximum(tp + fn, 1)),
-        clopper_pearson(sensitivity * size, size),
-    )
-    if min(sensitivity, 1 - sensitivity) * size < ENOUGH_EVENTS:
-        matched = min(matched[0], exact.low), max(matched[1], exact.high)
-    tests = mcnemar(model_only, reader_only)
+    patients = effective_patients(np.bincount(read.patients[truth]))
+    won, lost = model_only / truth.sum(), reader_only / truth.sum()
+    sensitivity = Estimate(float(model[truth].mean()), *percentiles(matched))
     return {
         **row,
         "threshold": float(scores[model].min()) if model.any() else np.nan,
-        **Estimate(sensitivity, *matched).columns("model_sensitivity"),
+        **widened(sensitivity, patients).columns("model_sensitivity"),
         "model_specificity": float((~model[~truth]).mean()),
-        **Estimate((model_only - reader_only) / positives, low, high).columns("difference"),
+        **_gain(won, lost, gains, patients).columns("gain"),
         # An estimated threshold cannot give more certainty than a known one would.
-        "p": min(max(p_value, tests["p_mcnemar"]), 1.0),
-        "model_only": model_only,
-        "reader_only": reader_only,
+        "p": min(max(2 * (tail + 1) / (len(gains) + 1), tests["p_mcnemar"]), 1.0),
+        "model_only": int(model_only),
+        "reader_only": int(reader_only),
         **tests,
     }
+
+
+def _gain(won: float, lost: float, draws: Floats, patients: float) -> Estimate:
+    """The share of positives that only the model found, less that which only the reader found."""
+    low, high = percentiles(draws)
+    if (won + lost) * patients < 2 * ENOUGH_EVENTS:  # too few disagreements to resample
+        a, b = (clopper_pearson(share * patients, patients) for share in (won, lost))
+        low = min(low, won - lost - np.hypot(won - a.low, b.high - lost))
+        high = max(high, won - lost + np.hypot(a.high - won, lost - b.low))
+    return Estimate(won - lost, low, high)
 
 
 def mcnemar(first_only: int, second_only: int) -> dict[str, float]:

@@ -4,14 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxrflow.stats.bootstrap import Bootstrap, percentiles
-from cxrflow.stats.estimate import (
-    ENOUGH_EVENTS,
-    Bools,
-    Floats,
-    Ints,
-    clopper_pearson,
-    effective_patients,
-)
+from cxrflow.stats.estimate import Bools, Estimate, Floats, Ints, effective_patients, widened
 
 MOST_STEPS = 2000
 MOST_POINTS = 400
@@ -74,14 +67,18 @@ def band(truth: Bools, scores: Floats, patients: Ints, bootstrap: Bootstrap) -> 
         for x in replicate_steps(truth, scores, bootstrap)[:2]
     )
     draws = np.array(
-        [np.interp(GRID * x[-1], x, y / y[-1]) for x, y in zip(down, up, strict=True) if y[-1]]
+        [
+            np.interp(GRID * x[-1], x, y / y[-1])
+            for x, y in zip(down, up, strict=True)
+            if x[-1] and y[-1]
+        ]
     )
-    limits = np.array([percentiles(column) for column in draws.T])
     size = effective_patients(np.bincount(patients[truth]))
-    for limit, value in zip(limits, np.interp(GRID, *curve(truth, scores)), strict=True):
-        if min(value, 1 - value) * size < ENOUGH_EVENTS:
-            exact = clopper_pearson(value * size, size)
-            limit[:] = min(limit[0], exact.low), max(limit[1], exact.high)
+    points = [
+        widened(Estimate(value, *percentiles(column)), size)
+        for value, column in zip(np.interp(GRID, *curve(truth, scores)), draws.T, strict=True)
+    ]
+    limits = np.array([(point.low, point.high) for point in points])
     limits[-1] = 1  # every curve ends in the corner
-    # The curve cannot fall, so an upper limit holds for every lower rate too.
+    # The curve cannot fall, so neither may its limits.
     return np.array([np.minimum.accumulate(x[::-1])[::-1] for x in limits.T])

@@ -104,6 +104,12 @@ def number_patients(rows: pd.DataFrame) -> Ints:
     return np.arange(len(rows))
 
 
+def rarest_class(targets: Bools) -> Ints:
+    """The one class that stands for each radiograph; with no finding, the number of classes."""
+    targets = np.c_[targets, ~targets.any(axis=1)]
+    return np.where(targets, targets.sum(axis=0), np.inf).argmin(axis=1)
+
+
 def likeliest(scores: Floats, task: str) -> Bools:
     """Calls that need no threshold to be chosen: the top class, or a probability of 0.5 or more."""
     if task == "multiclass":

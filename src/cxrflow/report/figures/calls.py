@@ -1,5 +1,7 @@
 """Where the scores fall, and what is called what."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -26,8 +28,8 @@ def distributions(material: Material) -> Figure:
         edges = np.histogram_bin_edges(scores, 20, span)
         for number, side in enumerate((~truth, truth)):
             shares = 100 * np.histogram(scores[side], edges)[0] / max(side.sum(), 1)
-            style = {"color": colour(number), "alpha": 0.5, "label": short(labels[number])}
-            panel.stairs(shares, edges, fill=True, **style)
+            label = short(labels[number])
+            panel.stairs(shares, edges, fill=True, color=colour(number), alpha=0.5, label=label)
         panel.set(xlabel=f"Score: {short(name, 20)}", ylabel="% of radiographs")
     legend_below(axes, figure, 2)
     return figure
@@ -38,17 +40,19 @@ def confusion(material: Material) -> Figure | None:
         return None
     size = len(next(iter(matrices.values())))
     side = min(3.2 + 0.3 * size, 7.4)
-    layout = {"height": 2.7} if size == 2 else {"columns": 1, "width": side + 0.6, "height": side}
-    figure, axes = panels(len(matrices), **layout)  # type: ignore[arg-type]
+    layout: dict[str, Any] = (
+        {"height": 2.7} if size == 2 else {"columns": 1, "width": side + 0.6, "height": side}
+    )
+    figure, axes = panels(len(matrices), **layout)
     for panel, (point, counts) in zip(axes, matrices.items(), strict=True):
         shares = _shares(counts)
         edges = np.arange(size + 1) - 0.5
         panel.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
-        for (row, column), share in np.ndenumerate(shares if size <= 15 else []):  # type: ignore[misc]
+        for (row, column), share in np.ndenumerate(shares if size <= 15 else []):
             text = f"{counts.iat[row, column]:,}" + (f"\n{share:.0%}" if size <= 8 else "")
             panel.text(column, row, text, ha="center", va="center", c="w" if share > 0.55 else "k")
         names = [(wrapped if size == 2 else short)(name) for name in counts.index]
-        slant = {"rotation": 35, "ha": "right"} if size > 2 else {}
+        slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if size > 2 else {}
         panel.set_xticks(range(size), names, **slant)
         panel.set_yticks(range(size), names)
         panel.set(xlabel="Call", ylabel="Truth", title=short(point, 30), ylim=(size - 0.5, -0.5))
@@ -60,8 +64,10 @@ def sankey(material: Material) -> Figure | None:
     matrices = _matrices(material)
     if not matrices or (size := len(next(iter(matrices.values())))) > MOST_FLOWS:
         return None
-    layout = {"height": 2.2} if size == 2 else {"columns": 1, "width": 5.5, "height": 1 + size / 2}
-    figure, axes = panels(len(matrices), **layout)  # type: ignore[arg-type]
+    layout: dict[str, Any] = (
+        {"height": 2.2} if size == 2 else {"columns": 1, "width": 5.5, "height": 1 + size / 2}
+    )
+    figure, axes = panels(len(matrices), **layout)
     for panel, (point, counts) in zip(axes, matrices.items(), strict=True):
         _flows(panel, _shares(counts), [wrapped(name) for name in counts.index])
         panel.set_title(f"{short(point, 22)}: truth to call")

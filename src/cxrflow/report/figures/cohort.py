@@ -1,5 +1,7 @@
 """The cohort's make-up, and performance within its groups."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -25,7 +27,8 @@ def makeup(material: Material) -> Figure | None:
         panel.set_yticks(places, [short(group, 20) for group in counts.index])
         panel.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         panel.set(title=f"Radiographs by {short(column, 16)}", ylim=(len(counts) - 0.4, -0.6))
-    legend_below(axes, figure, 3 if len(axes) > 1 else 2)
+    if material.scored.task != "multilabel":
+        legend_below(axes, figure, 3 if len(axes) > 1 else 2)
     return figure
 
 
@@ -42,7 +45,7 @@ def forest(material: Material) -> Figure | None:
     panel.errorbar(
         table["auc"], places, xerr=whiskers(table, "auc"), fmt="s", c="#222222", lw=1, ms=4
     )
-    beside = {"transform": panel.get_yaxis_transform(), "va": "center"}
+    beside: dict[str, Any] = {"transform": panel.get_yaxis_transform(), "va": "center"}
     for place, first, row in zip(places, column, table.itertuples(), strict=True):
         if first:
             panel.text(-0.02, place - 1, short(row.column), ha="right", weight="bold", **beside)

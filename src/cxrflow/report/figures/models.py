@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cxrflow.report.plotting import Material, colour, legend_below, marker, panels, short, whiskers
+from cxrflow.stats.scored import rarest_class
 
 MOST_POINTS = 800
 
@@ -25,14 +26,12 @@ def tsne(material: Material) -> Figure | None:
     with threadpool_limits(1):  # the order of a threaded sum would change the picture
         embedding = TSNE(perplexity=min(30, len(sample) / 4), max_iter=500, random_state=0)
         places = embedding.fit_transform(sample)
-    # A radiograph with several labels is shown as its rarest.
-    targets = np.c_[scored.targets, ~scored.targets.any(axis=1)]
-    kind = np.where(targets, targets.sum(axis=0), np.inf).argmin(axis=1)[chosen]
+    kind = rarest_class(scored.targets)[chosen]
     figure, axes = panels(1, columns=1, width=5.2, height=3.8)
     for number in np.unique(kind).tolist():
         label = short((*scored.classes, "no finding")[number], 20)
-        style = {"color": colour(number), "alpha": 0.7, "ms": 3.5, "mew": 0, "label": label}
-        axes[0].plot(*places[kind == number].T, marker(number), **style)
+        x, y = places[kind == number].T
+        axes[0].plot(x, y, marker(number), c=colour(number), alpha=0.7, ms=4, mew=0, label=label)
     axes[0].set(xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")
     legend_below(axes, figure)
     return figure

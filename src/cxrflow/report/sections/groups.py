@@ -42,16 +42,7 @@ def readers(facts: Facts) -> Iterator[Block]:
     yield facts.table(
         "readers",
         "The model at each reader's specificity",
-        [
-            *key,
-            "threshold",
-            "model_specificity",
-            "model_sensitivity",
-            "difference",
-            "p",
-            "p_mcnemar",
-        ],
-        headings={"difference": "Sensitivity, model minus reader"},
+        [*key, "threshold", "model_specificity", "model_sensitivity", "gain", "p", "p_mcnemar"],
         note="The threshold is the lowest that leaves the model no less specific than the reader. "
         "p is from a patient bootstrap that matches it anew in each replicate. McNemar's test "
         "takes it as known, and so finds differences too often.",

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from cxrflow.report.blocks import Block, table
 from cxrflow.report.facts import Facts
+from cxrflow.stats.measures import CELLS
+from cxrflow.stats.scored import MACRO
 
 RATES = ["sensitivity", "specificity", "accuracy", "precision", "npv"]
 AGREEMENT = ["f1", "mcc", "kappa", "dor"]
@@ -38,7 +40,10 @@ def served(facts: Facts) -> Iterator[Block]:
     if about["task"] == "multiclass":
         note += " For the most likely class, the macro row's accuracy is the overall accuracy."
     yield facts.table("points", f"Rates on the {facts.radiographs}", key + RATES, note=note)
-    yield facts.table("points", "Counts and agreement", [*key, "tp", "fn", "fp", "tn", *AGREEMENT])
+    yield facts.table("points", "Agreement with the truth", key + AGREEMENT)
+    if (points := facts.evaluation.tables.get("points")) is not None:
+        caption = "True and false positives and negatives"
+        yield table(caption, points[points["class"] != MACRO], [*key, *CELLS])
     if about["prevalence"]:
         caption = f"Predictive values at a prevalence of {100 * about['prevalence']:g}%"
         yield facts.table("points", caption, [*key, "ppv_at_prevalence", "npv_at_prevalence"])
