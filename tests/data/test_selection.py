@@ -97,6 +97,11 @@ def test_a_small_cap_is_not_exceeded(cohort_of, cap):
     assert len(rows) == 60 + cap
 
 
+def test_a_cap_on_a_class_that_its_source_lacks_takes_nothing_away(placed):
+    cohort = placed(["covid"], source="other")
+    assert len(choose(cohort, cap={"other": {"normal": 10}})[0].rows) == 9
+
+
 def test_a_row_is_listed_only_if_neither_a_phase_nor_the_unet_uses_it(placed):
     cohort = placed(["sars", "mers", "mers"], mask=["", "", "m.png"])
     causes = [
@@ -121,6 +126,12 @@ def test_a_row_is_listed_only_if_neither_a_phase_nor_the_unet_uses_it(placed):
 def test_a_phase_that_the_data_cannot_give_is_refused(placed, phase, message):
     with pytest.raises(InputError, match=message):
         choose(placed(["sars"]), **phase)
+
+
+def test_a_class_that_a_minor_vendor_took_to_test_says_so(cohort_of):
+    cohort = cohort_of(label=["a"] * 96 + ["b"] * 4, vendor=["GE"] * 96 + ["Kodak"] * 4)
+    with pytest.raises(InputError, match=r"4 in test.*split\.minor_vendors"):
+        choose(split_patients(cohort, SPLIT))
 
 
 def test_one_class_is_refused(cohort_of):

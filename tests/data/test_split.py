@@ -141,6 +141,18 @@ def test_with_the_split_kept_test_labels_change_nothing_else(cohort_of, seed, ki
             pd.testing.assert_frame_equal(a.side(side).rows, b.side(side).rows)
 
 
+@given(seed=SEEDS, size=st.integers(1, 40), kind=st.sampled_from(list(KINDS)), phases=PHASES)
+def test_a_tiny_cohort_is_split_or_gets_a_message(cohort_of, seed, size, kind, phases):
+    cohort = tangled(cohort_of, seed).head(size)
+    cohort.loc[0, "excluded"] = ""
+    try:
+        _, data = run(cohort, SplitSettings(kind=kind, **ARGUMENTS[kind]), phases)
+    except InputError as error:
+        assert error.cause.startswith(("unknown_", "too_few_patients", "one_class", "empty_test"))
+    else:
+        assert all(set(phase.rows.split) == set(SIDES) for phase in data)
+
+
 def test_each_label_within_each_vendor_gets_its_share(cohort_of):
     cohort = cohort_of(label=["a"] * 200 + ["b"] * 40, vendor=["GE", "GE", "GE", "Agfa"] * 60)
     counts = pd.crosstab([cohort.label, cohort.vendor], split(cohort).split)[list(SIDES)]

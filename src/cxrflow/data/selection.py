@@ -56,7 +56,7 @@ def select(
     names = np.array(["|".join(targets.columns[own]) for own in patterns], dtype=str)
     used = used.drop(columns="listed").assign(label=names[pattern]).reset_index(drop=True)
     data = PhaseData(phase.name, task, tuple(classes), used, chosen)
-    _require_patients(data, settings)
+    _require_patients(data, phase, settings)
     return data, cause
 
 
@@ -143,11 +143,9 @@ def _over_cap(
     for source, caps in phase.cap.items():
         for name, cap in caps.items():
             require_known(name.lower(), names, where=f"phase {phase.name}, cap", what="class")
-            sides = order.split[
-                (order.source == source) & targets[names[name.lower()]][order.index]
-            ]
-            room = _shared_out(cap, settings)
-            over += list(sides.index[sides.groupby(sides).cumcount() >= sides.map(room)])
+            capped = order[(order.source == source) & targets.loc[order.index, names[name.lower()]]]
+            for side, room in _shared_out(cap, settings).items():
+                over += list(capped.index[capped.split == side][room:])
     return over
 
 
@@ -158,7 +156,7 @@ def _shared_out(cap: int, settings: SplitSettings) -> dict[str, int]:
     return {"train": cap - test - validation, "validation": validation, "test": test}
 
 
-def _require_patients(data: PhaseData, settings: SplitSettings) -> None:
+def _require_patients(data: PhaseData, phase: Phase, settings: SplitSettings) -> None:
     members = {
         f'class "{name}"': own for name, own in zip(data.classes, data.targets.T, strict=True)
     }
@@ -177,13 +175,19 @@ def _require_patients(data: PhaseData, settings: SplitSettings) -> None:
                 "too_few_patients",
                 f"Phase {data.name}: too few patients in {what}: {found}; it needs at least "
                 f"{needed}. Add patients, or merge or drop the class under the phase's `classes`."
-                + _blame(settings),
+                + _other_reasons(phase, settings, counts),
             )
 
 
-def _blame(settings: SplitSettings) -> str:
-    if settings.keep:
-        return " The patients in split.keep stay where they were."
-    if settings.kind != "patient":
-        return f" With split.kind: {settings.kind}, the {settings.kind} decides who is in test."
-    return ""
+def _other_reasons(phase: Phase, settings: SplitSettings, counts: pd.Series) -> str:
+    """The params that may have left a side short, though the data has enough."""
+    reasons = {
+        "the phase's cap": phase.cap,
+        "split.keep": settings.keep,
+        f"split.kind ({settings.kind})": settings.kind != "patient",
+        "split.validation": not settings.validation,
+        "split.minor_vendors": settings.kind == "patient"
+        and counts.get("test", 0) > counts.get("train", 0) + 1,
+    }
+    named = [reason for reason, applies in reasons.items() if applies]
+    return f" Check also {' and '.join(named)}." if named else ""

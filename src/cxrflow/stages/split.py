@@ -27,7 +27,8 @@ def run(study: Study) -> None:
         cohort, settings, earlier=earlier, question_sources=params.phases[-1].sources
     )
     if minor:
-        print(f"Minor vendors, in test only: {', '.join(sorted(minor))}.")
+        unless = " unless kept elsewhere" if settings.keep else ""
+        print(f"Minor vendors, in test only{unless}: {', '.join(sorted(minor))}.")
     if settings.anonymise_vendors:
         names = pseudonyms(cohort.vendor[cohort.excluded == ""], minor)
         cohort = anonymise(cohort, names)
