@@ -20,6 +20,7 @@ stages:
       - out/stamps/kept-split: {cache: false}
       - out/stamps/weights: {cache: false}
       - out/stamps/calls: {cache: false}
+      - out/stamps/input-size: {cache: false}
       - out/stamps/sealed: {cache: false}
       - out/stamps/mlflow: {cache: false}
 
@@ -56,10 +57,11 @@ stages:
 
   crop:
     cmd: cxrflow stage crop
-    params: [segment, train.size]
+    params: [segment]
     deps:
       - out/cohort
       - out/segment
+      - out/stamps/input-size
       - out/stamps/sealed
       - out/stamps/models-code
       - out/stamps/training-code

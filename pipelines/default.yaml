@@ -42,7 +42,7 @@ train:
     learning_rate: 0.001
     weight_decay: 0.01
     schedule: one_cycle
-    batch: 32
+    batch: 16
     epochs: 12
     budget: 15000        # images each network sees: a larger cohort gets fewer epochs
     start_size: 112

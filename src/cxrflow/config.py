@@ -54,7 +54,7 @@ class Params(Section):
             raise ValueError(f'train.per_phase names "{name}". The phases are {", ".join(names)}')
         if self.segment.source not in (None, *self.data.sources):
             raise ValueError(f"segment.source must be one of {', '.join(self.data.sources)}")
-        needed = max(self.train.size, self.segment.size if self.segment.source else 0)
+        needed = max(self.train.largest, self.segment.size if self.segment.source else 0)
         if self.data.size < needed:
             raise ValueError(
                 f"images are stored at {self.data.size} px but networks take {needed}. "

@@ -17,7 +17,7 @@ class ClassifierDesign:
     backbone: str
     cut: str | None
     head: str
-    """"conv" is Rajaraman's 3 x 3 convolution with 1024 maps before the pooling; "pool" has none."""
+    """Either `conv`, Rajaraman's 1024-map convolution before the pooling, or `pool`."""
     dropout: float
     task: str
     classes: tuple[str, ...]

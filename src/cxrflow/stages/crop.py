@@ -52,7 +52,7 @@ def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     summary = {
         "images": len(rows),
         "whole_image": int((sides == params.data.size).all(axis=1).sum()),
-        "upsampled": int((sides < params.train.size).any(axis=1).sum()),
+        "upsampled": int((sides < params.train.largest).any(axis=1).sum()),
         **score_cropper(cropper, outlined(study, held_out)),
     }
     boxes = pd.DataFrame(corners, columns=CORNERS).assign(file_hash=rows.file_hash.to_numpy())

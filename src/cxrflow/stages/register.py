@@ -26,7 +26,7 @@ def run(study: Study) -> None:
 
     members = [versions[member] for member in served.members]
     tags = {f"member_{rank:02}": _uri(member) for rank, member in enumerate(members, 1)}
-    tags |= {"cropper": _uri(versions[record.name]) for record in read_records(study.segment)}
+    tags |= {record.name: _uri(versions[record.name]) for record in read_records(study.segment)}
     run_id = publish(tracker, _ensemble_record(study, served, members), files=study.evaluation)
     about = f"The {served.rule.replace('_', ' ')} of {len(members)} networks. {NOTICE}"
     version = register(tracker, name, study.model, run_id, tags, about)

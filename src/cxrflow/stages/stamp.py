@@ -24,6 +24,7 @@ def run(study: Study) -> None:
         "weights": _contents(study, "a backbone's weights", weights),
         "calls": _contents(study, "evaluate.calls", [params.evaluate.calls]),
         # DVC cannot watch a key that params.yaml may leave out.
+        "input-size": str(params.train.largest),
         "sealed": str(params.evaluate.sealed),
         # This also makes the store, once and first: processes that race to make it crash.
         "mlflow": study.tracker.identity,
@@ -36,7 +37,7 @@ def run(study: Study) -> None:
 
 
 def _listing(files: Iterable[Path]) -> list[tuple[str, int, int]]:
-    """Sizes and times, not contents: ingest hashes what changed, and its output decides the rest."""
+    """Sizes and times, not contents: ingest hashes what changed, and that decides the rest."""
     found = ((file, file.stat()) for file in files if file.exists())
     return sorted((str(file), status.st_size, status.st_mtime_ns) for file, status in found)
 

@@ -16,6 +16,7 @@ from cxrflow.models.classifier import Classifier
 from cxrflow.models.device import pick_device, place, uses_bfloat16
 from cxrflow.models.storage import Network
 from cxrflow.progress import progress
+from cxrflow.training import memory
 from cxrflow.training.augmentation import augment
 from cxrflow.training.checkpoint import Checkpoint, Curves
 from cxrflow.training.examples import Examples
@@ -96,6 +97,7 @@ class Fit:
         batches = self.train.batches(settings.batch, random.permutation(len(self.train)))
         total = torch.zeros((), device=self.device)
         self.network.train()
+        memory.start_epoch()
         for step, batch in enumerate(progress(batches, f"{self.name}, epoch {epoch + 1}", steps)):
             done = (epoch + (step + 0.5) / steps) / self.epochs
             for group, peak in zip(self.optimiser.param_groups, self.peaks, strict=True):

@@ -1,7 +1,5 @@
 """A job is one network in one phase, trained into a folder named by all that decides it."""
 
-import ctypes
-import platform
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
@@ -70,7 +68,6 @@ class Job:
         result, checkpoint = self.folder / "result.json", self.folder / "checkpoint.safetensors"
         if result.exists() and (done := read_json(result))["weights"] == digest_files(self.weights):
             return done["curves"]
-        _keep_freed_memory()
         network = self._build()
         fit = Fit(self.name, network, self.train, self.stop, self.settings, self.seed)
         curves = fit.run(checkpoint, give_up)
@@ -110,12 +107,3 @@ def seed_for(seed: int, name: str) -> int:
 @cache
 def code_version() -> str:
     return digest(digest_code("models"), digest_code("training"))
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, and every step then faults them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**30)

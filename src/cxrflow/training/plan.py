@@ -56,7 +56,9 @@ class Planner:
             dropout=chosen.get("dropout", backbone.dropout),
             task=lesson.task,
             classes=lesson.classes,
-            preprocessing=Preprocessing(settings.size, settings.median, settings.standardise),
+            preprocessing=Preprocessing(
+                backbone.size or settings.size, settings.median, settings.standardise
+            ),
         )
         fit = settings.fit_of(lesson.name)
         fit = fit.model_copy(

@@ -70,6 +70,8 @@ class BackboneSettings(Section):
     """`conv` (the default after a cut) puts a 1024-map convolution before the pooling."""
     dropout: Rate = 0
     """Dropout before the dense layer."""
+    size: Side | None = None
+    """The side of its input, where that differs from `train.size`."""
 
     @model_validator(mode="after")
     def _suits_the_backbone(self) -> Self:
@@ -115,9 +117,13 @@ class TrainSettings(Section):
     @model_validator(mode="after")
     def _phases_are_valid(self) -> Self:
         for fit in (self.fit, *map(self.fit_of, self.per_phase)):
-            if (fit.start_size or 0) > self.size:
-                raise ValueError(f"fit.start_size is above size, {self.size}. Lower it")
+            if (fit.start_size or 0) > self.largest:
+                raise ValueError(f"fit.start_size is above size, {self.largest}. Lower it")
         return self
+
+    @property
+    def largest(self) -> int:
+        return max(backbone.size or self.size for backbone in self.backbones)
 
     def fit_of(self, phase: str) -> FitSettings:
         shared, own = self.fit.model_dump(), self.per_phase.get(phase, {})

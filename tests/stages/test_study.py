@@ -1,0 +1,277 @@
+"""A small study of phantoms, through real DVC and MLflow. The tests run in order on one study."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+
+from cxrflow.data.phantoms import draw_phantoms
+from cxrflow.stages.template import TEMPLATE
+
+PARAMS = """
+name: small
+data: {sources: {phantoms: {path: data/manifest.csv}}, size: 64}
+cohort: {}
+validate: {}
+split: {test: 0.25, validation: 0.2}
+phases:
+  - {name: opacity, classes: {normal: [normal], opacity: ["*"]}, cap: {phantoms: {opacity: 70}}}
+  - {name: cause, start: opacity}
+segment: {source: phantoms, size: 32, width: 8, fit: {epochs: 3, batch: 8, learning_rate: 0.01}}
+tune: {trials: 2, epochs: 1, search: [dropout]}
+train:
+  backbones: [{name: resnet18, cut: layer2, head: pool, weights: random, members: 2}]
+  size: 32
+  baseline: true
+  learning_curve: [0.5]
+  fit: {epochs: 2, augment: {turn: 5}}
+ensemble: {top: [1, all], rules: [quadratic_mean, weighted]}
+decision: {}
+evaluate: {replicates: 200}
+"""
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
+ENVIRONMENT["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+def run(study, *command, code=0):
+    done = subprocess.run(command, cwd=study, env=ENVIRONMENT, capture_output=True, text=True)
+    output = done.stdout + done.stderr
+    assert done.returncode == code, output
+    assert "Traceback" not in output
+    return output
+
+
+def edit(study, old, new):
+    text = (study / "params.yaml").read_text()
+    assert old in text
+    (study / "params.yaml").write_text(text.replace(old, new))
+
+
+def trained(output):
+    return set(re.findall(r"^(\S+): epoch \d", output, re.MULTILINE))
+
+
+def registry(study):
+    return MlflowClient(f"sqlite:///{study / 'mlflow.db'}")
+
+
+def staging(study):
+    return registry(study).get_model_version_by_alias("small", "staging")
+
+
+def scores(table):
+    return table.filter(regex="^score").to_numpy()
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    root = tmp_path_factory.mktemp("studies") / "étude no 1"
+    draw_phantoms(root / "data", patients=60, size=128)
+    assert "Next: cd" in run(root, "cxrflow", "init", ".", "--data", "data/manifest.csv")
+    (root / "params.yaml").write_text(PARAMS)
+    output = run(root, "dvc", "repro")
+    assert len(trained(output)) == 8
+    assert str(root / "out" / "report.html") in output
+    return root
+
+
+def test_the_ensemble_in_staging_names_its_members_versions(study):
+    tags = staging(study).tags
+    members = json.loads((study / "out/ensemble/model/model.json").read_text())["members"]
+    assert tags["member_01"] == f"models:/small-{members[0]}/1"
+    assert tags["lung-unet"] == "models:/small-lung-unet/1"
+    assert registry(study).get_model_version(f"small-{members[0]}", "1").tags["kind"] == "member"
+
+
+def test_each_job_is_a_run_nested_in_its_stages_entry_point(study):
+    client = registry(study)
+    runs = {run.info.run_name: run for run in client.search_runs(["1"])}
+    member = runs["resnet18-02"]
+    assert member.data.tags["mlflow.parentRunId"] == runs["train"].info.run_id
+    assert runs["train"].data.tags["mlflow.project.entryPoint"] == "train"
+    assert runs["resnet18-trial-02"].data.tags["mlflow.parentRunId"] == runs["tune"].info.run_id
+    assert member.data.params["parent"] == "resnet18-after-opacity"
+    assert {"data_digest", "code_version", "learning_rate"} <= set(member.data.params)
+    curve = client.get_metric_history(member.info.run_id, "loss_stop")
+    assert [point.step for point in curve] == [1, 2]
+    ensemble = client.get_run(staging(study).run_id).data.metrics
+    auc = json.loads((study / "out/metrics.json").read_text())["auc"]
+    assert (ensemble["test_auc"], ensemble["test_auc_low"]) == (auc["value"], auc["low"])
+    assert min(ensemble) == "auc_validation"
+
+
+def test_no_patient_id_or_file_name_reaches_mlflow_or_the_report(study):
+    split = pd.read_csv(study / "out/split.csv", dtype=str)
+    private = {*split.patient_id, *(Path(name).name for name in split.image_id)}
+    pattern = re.compile("|".join(map(re.escape, private)).encode())
+    files = [study / "mlflow.db", study / "out/report.html", *(study / "mlruns").rglob("*")]
+    assert pattern.search((study / "out/predictions.csv").read_bytes())
+    assert not [file for file in files if file.is_file() and pattern.search(file.read_bytes())]
+    assert not [file for file in files if file.suffix in (".pkl", ".pt", ".pth")]
+
+
+def test_a_second_repro_runs_no_stage(study):
+    assert re.findall(r"Running stage '(\w+)'", run(study, "dvc", "repro")) == ["stamp"]
+
+
+def test_the_model_in_staging_gives_the_reported_scores_in_a_new_process(study, tmp_path):
+    code = f"""
+import pathlib, mlflow, pandas as pd
+model = mlflow.pyfunc.load_model("models:/small@staging")
+paths = pd.read_csv("out/predictions.csv").path
+images = pd.DataFrame({{"image": [pathlib.Path(path).read_bytes() for path in paths]}})
+model.predict(images).to_csv({str(tmp_path / "served.csv")!r})
+"""
+    run(study, sys.executable, "-c", code)
+    served, reported = (
+        pd.read_csv(f) for f in (tmp_path / "served.csv", study / "out/predictions.csv")
+    )
+    assert scores(reported).std(axis=0).min() > 1e-3
+    np.testing.assert_allclose(scores(served), scores(reported), atol=1e-4)
+
+
+def test_predict_gives_the_reported_scores_and_an_error_row_for_a_bad_file(study, tmp_path):
+    reported, bad = pd.read_csv(study / "out/predictions.csv")[:20], tmp_path / "bad.dcm"
+    bad.write_text("<html>")
+    saved = tmp_path / "scores.csv"
+    run(study, "cxrflow", "predict", bad, *reported.path, "--output", saved, code=1)
+    table = pd.read_csv(saved)
+    assert "not a picture" in table.error[0]
+    assert np.isnan(scores(table)[0]).all()
+    np.testing.assert_allclose(scores(table)[1:], scores(reported), atol=1e-4)
+
+
+def test_the_ui_shows_the_runs_and_the_alias(study):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = ["cxrflow", "ui", "--port", str(port)]
+    server = subprocess.Popen(command, cwd=study, env=ENVIRONMENT, start_new_session=True)
+    try:
+        for _ in range(240):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.5)
+        with sync_playwright() as playwright:
+            page = playwright.chromium.launch(executable_path=chromium).new_page()
+            page.set_default_timeout(90_000)
+            page.goto(f"http://127.0.0.1:{port}/#/models/small")
+            page.get_by_text("staging").first.wait_for()
+            page.goto(f"http://127.0.0.1:{port}/#/experiments/1/runs")
+            assert "-of-" in page.get_by_text("ensemble-").first.inner_text()
+    finally:
+        os.killpg(server.pid, 15)
+        server.wait()
+
+
+def test_changing_test_labels_changes_no_weight_rank_or_threshold(study):
+    def model():
+        return {file.name: file.read_bytes() for file in (study / "out/ensemble/model").iterdir()}
+
+    before, metrics = model(), json.loads((study / "out/metrics.json").read_text())
+    candidates = (study / "out/ensemble/candidates.json").read_text()
+    split = pd.read_csv(shutil.copy(study / "out/split.csv", study / "kept.csv"))
+    manifest = pd.read_csv(study / "data/manifest.csv", dtype=str)
+    tested = manifest.path.isin(split.image_id[split.split == "test"])
+    swap = {"normal": "viral", "viral": "bacterial", "bacterial": "normal"}
+    manifest.loc[tested, "label"] = manifest.label.map(swap)
+    manifest.to_csv(study / "data/manifest.csv", index=False)
+    edit(study, "split: {", "split: {keep: kept.csv, ")
+    for stage in ("segment", "tune", "train"):
+        shutil.rmtree(study / "out" / stage)
+    assert len(trained(run(study, "dvc", "repro", "--force"))) == 8
+    assert model() == before
+    assert (study / "out/ensemble/candidates.json").read_text() == candidates
+    after = json.loads((study / "out/metrics.json").read_text())
+    assert after["validation"] == metrics["validation"]
+    assert after["auc"] != metrics["auc"]
+    assert str(staging(study).version) == "1"
+
+
+def test_one_more_member_trains_one_network(study):
+    edit(study, "members: 2", "members: 3")
+    edit(study, "top: [1, all]", "top: [all]")
+    assert trained(run(study, "dvc", "repro")) == {"resnet18-03"}
+    assert str(staging(study).version) == "2"
+    assert "member_03" in staging(study).tags
+
+
+def test_another_study_reuses_the_unet_and_the_pretraining_even_after_a_move(study, tmp_path):
+    shutil.copytree(study, tmp_path / "moved")
+    other = tmp_path / "other"
+    run(tmp_path, "cxrflow", "init", other, "--data", study / "data/manifest.csv")
+    text = PARAMS.replace("data/manifest.csv", f'"{study}/data/manifest.csv"')
+    text = re.sub(r"  - \{name: opacity.*\n|  (baseline|learning_curve).*\n", "", text)
+    text = re.sub(
+        "segment:.*", 'segment: {model: "models:/small-lung-unet/1?study=../moved"}', text
+    )
+    uri = "models:/small-{backbone}-after-opacity/1?study=../moved"
+    text = text.replace("start: opacity", f'start: "{uri}"').replace("trials: 2", "trials: 0")
+    text = text.replace("split: {", "split: {seed: 1, ").replace("members: 2", "members: 1")
+    (other / "params.yaml").write_text(text)
+    assert "validation and test patients. Set split.keep" in run(other, "dvc", "repro", code=1)
+    edit(other, "seed: 1", "keep: ../moved/out/split.csv")
+    (study / "mlruns").rename(study / "away")
+    try:
+        assert trained(run(other, "dvc", "repro", "train")) == {"resnet18-01"}
+    finally:
+        (study / "away").rename(study / "mlruns")
+    (record,) = json.loads((other / "out/train/records.json").read_text())
+    assert record["params"]["parent"] == "models:/small-resnet18-after-opacity/1"
+    boxes = [pd.read_parquet(each / "out/crop/boxes.parquet") for each in (study, other)]
+    pd.testing.assert_frame_equal(*boxes)
+
+
+def test_a_deleted_mlflow_store_is_filled_again_without_retraining(study, tmp_path):
+    (study / "mlflow.db").unlink()
+    shutil.rmtree(study / "mlruns")
+    stages = re.findall(r"Running stage '(\w+)'", run(study, "dvc", "repro"))
+    assert stages == ["stamp", "register", "promote", "report"]
+    client = MlflowClient(f"sqlite:///{shutil.copy(study / 'mlflow.db', tmp_path)}")
+    assert "member_03" in client.get_model_version_by_alias("small", "staging").tags
+    assert "resnet18-trial-02" in {run.info.run_name for run in client.search_runs(["1"])}
+
+
+def test_a_training_stage_runs_by_hand_with_mlflow_run(study):
+    output = run(study, "mlflow", "run", ".", "-e", "train", "--env-manager", "local")
+    assert "Wrote out/train" in output
+    assert not trained(output)
+
+
+def test_a_sealed_study_has_no_test_figure_and_is_not_promoted(study):
+    edit(study, "evaluate: {", "evaluate: {sealed: true, ")
+    run(study, "cxrflow", "stage", "evaluate")
+    assert "not promoted" in run(study, "cxrflow", "promote")
+    assert "auc" not in json.loads((study / "out/metrics.json").read_text())
+
+
+def test_a_mistyped_param_stops_the_run_with_one_message(study):
+    edit(study, "epochs: 2", "epocs: 2")
+    assert "train.fit.epocs is not a known key" in run(study, "dvc", "repro", code=1)
+
+
+def test_init_never_overwrites_a_study(study):
+    output = run(study, "cxrflow", "init", ".", "--data", "data/manifest.csv", code=1)
+    assert "already has a params.yaml" in output
+
+
+def test_the_phantoms_are_those_that_data_dvc_pins(tmp_path):
+    draw_phantoms(tmp_path / "data")
+    shutil.copy(TEMPLATE / "data.dvc", tmp_path)
+    run(tmp_path, "dvc", "init", "--no-scm")
+    run(tmp_path, "dvc", "add", "--no-commit", "data")
+    assert (tmp_path / "data.dvc").read_text() == (TEMPLATE / "data.dvc").read_text()
