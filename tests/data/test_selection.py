@@ -128,10 +128,11 @@ def test_a_phase_that_the_data_cannot_give_is_refused(placed, phase, message):
         choose(placed(["sars"]), **phase)
 
 
-def test_a_class_that_a_minor_vendor_took_to_test_says_so(cohort_of):
+@pytest.mark.parametrize("classes", [None, {"a": ["a"], "b": ["b"]}])
+def test_a_class_that_a_minor_vendor_took_to_test_says_so(cohort_of, classes):
     cohort = cohort_of(label=["a"] * 96 + ["b"] * 4, vendor=["GE"] * 96 + ["Kodak"] * 4)
-    with pytest.raises(InputError, match=r"4 in test.*split\.minor_vendors"):
-        choose(split_patients(cohort, SPLIT))
+    with pytest.raises(InputError, match=r'"b".*split\.minor_vendors'):
+        choose(split_patients(cohort, SPLIT), classes=classes)
 
 
 def test_one_class_is_refused(cohort_of):

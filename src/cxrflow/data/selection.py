@@ -37,7 +37,7 @@ def select(
         require_known(source, phase.sources or known, where=f"{where}, cap", what="source")
     pooled = cohort[cohort.source.isin(phase.sources or known)]
     rows = pooled[(pooled.excluded == "") & (pooled.label != "")]
-    task, classes = _question(phase, rows.label[rows.split == "train"])
+    task, classes = _question(phase, rows)
     labels = labels_in(pooled.label)
     for label in sorted({label for own in classes.values() for label in own} - {EVERY_OTHER_LABEL}):
         require_known(label, labels, where=f"{where}, classes", what="label")
@@ -76,8 +76,8 @@ def mark_unused(
     return cohort
 
 
-def _question(phase: Phase, training_labels: pd.Series) -> tuple[Task, dict[str, list[str]]]:
-    task = phase.task
+def _question(phase: Phase, rows: pd.DataFrame) -> tuple[Task, dict[str, list[str]]]:
+    task, training_labels = phase.task, rows.label[rows.split == "train"]
     if phase.classes:
         classes = {name: [label.lower() for label in own] for name, own in phase.classes.items()}
     else:
@@ -87,6 +87,12 @@ def _question(phase: Phase, training_labels: pd.Series) -> tuple[Task, dict[str,
         if task == "multilabel":
             seen = [label for label in seen if label not in NO_FINDING]
         classes = {label: [label] for label in seen}
+    if len(classes) < 2 and (unseen := labels_in(rows.label) - labels_in(training_labels)):
+        raise InputError(
+            "too_few_patients",
+            f'Phase {phase.name}: no patient with the label "{min(unseen)}" is left for training. '
+            "Add patients, or check split.kind, split.keep and split.minor_vendors.",
+        )
     if len(classes) < 2:
         raise InputError(
             "one_class" if classes else "too_few_patients",
