@@ -169,11 +169,11 @@ def synthesise(random, real_prints):
 
 
 def timed(folder, hashes):
-    store, start = CountingStore(folder, 256), time.perf_counter()
+    store, start, cpu = CountingStore(folder, 256), time.perf_counter(), time.process_time()
     numbers = find_pictures(store, hashes)
-    seconds = time.perf_counter() - start
+    took = f"{time.perf_counter() - start:.1f} s ({time.process_time() - cpu:.1f} s of CPU)"
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
-    return numbers, f"{seconds:.1f} s, peak {peak:.2f} GB, {store.overlaid} pairs overlaid"
+    return numbers, f"{took}, peak {peak:.2f} GB, {store.overlaid} pairs overlaid"
 
 
 def scale(work):

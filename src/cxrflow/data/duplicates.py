@@ -34,12 +34,13 @@ def find_pictures(store: ImageStore, file_hashes: Sequence[str]) -> np.ndarray:
     _, first, same_pixels = np.unique(prints["digest"], return_index=True, return_inverse=True)
     pictures = first[same_pixels]
 
+    codes = np.ascontiguousarray(prints["codes"])  # Gathering from it is several times faster.
     live = np.arange(SPOTS) < prints["count"][:, None]
     live[pictures != np.arange(len(files))] = False
     for seed in progress(range(ROUNDS), "finding duplicates", ROUNDS):
-        pairs = _propose(prints["codes"], live, pictures, seed)
+        pairs = _propose(codes, live, pictures, seed)
         copies = []
-        for one, other, spots, partners in _partnered(prints["codes"], live, pairs):
+        for one, other, spots, partners in _partnered(codes, live, pairs):
             warp = fit(prints["places"][one, spots], prints["places"][other, partners])
             if warp is not None and is_copy(store.take(files[[one, other]].tolist()), warp):
                 copies.append((one, other))
@@ -62,7 +63,7 @@ def _sort_spots(codes: np.ndarray, live: np.ndarray, seed: int) -> np.ndarray:
     keys = np.flatnonzero(live).view(np.uint64)
     for start in range(0, len(keys), SPOTS_AT_ONCE):
         chunk = keys[start : start + SPOTS_AT_ONCE]
-        quarters = codes[*np.divmod(chunk.view(np.int64), SPOTS), 0].view(np.uint16).reshape(-1, 4)
+        quarters = codes.take(2 * chunk.view(np.int64)).view(np.uint16).reshape(-1, 4)
         for table, quarter in zip(tables, quarters.T, strict=True):
             chunk |= table.take(quarter)
     keys.sort()
@@ -75,15 +76,15 @@ def _propose(codes: np.ndarray, live: np.ndarray, pictures: np.ndarray, seed: in
     partner = np.full(len(codes), -1)
     least_crowd = np.full(len(codes), np.inf)
     for start in range(0, len(order), SPOTS_AT_ONCE):
-        files, spots = np.divmod(order[start : start + SPOTS_AT_ONCE + NEIGHBOURS], SPOTS)
-        coarse, fine = codes[files, spots].T.copy()
+        spots = order[start : start + SPOTS_AT_ONCE + NEIGHBOURS]
+        coarse, fine = codes.reshape(-1, 2).take(spots, axis=0).T.copy()
         hits = []
         for lag in range(1, NEIGHBOURS + 1):
             bits = _differ(coarse[:-lag], coarse[lag:]) + _differ(fine[:-lag], fine[lag:])
             hits.append(np.flatnonzero(bits <= PROPOSING_BITS) + np.array([[0], [lag]]))
         near = np.hstack(hits)
         crowd = np.bincount(near.ravel())[near].sum(axis=0)
-        one, other = files[near]
+        one, other = spots[near] // SPOTS
         apart = pictures[one] != pictures[other]
         np.minimum.at(least_crowd, one[apart], crowd[apart].astype(float))
         best = apart & (crowd == least_crowd[one])
@@ -98,12 +99,12 @@ def _partnered(
     """The pairs with enough spots alike to fit, with those spots in the one and in the other."""
     for start in range(0, len(pairs), PAIRS_AT_ONCE):
         ones, others = pairs[start : start + PAIRS_AT_ONCE].T
-        bits = sum(
-            _differ(codes[ones, :, None, half], codes[others, None, :, half]) for half in (0, 1)
-        )
+        mine, theirs = (np.moveaxis(codes[files], 2, 0).copy() for files in (ones, others))
+        bits = np.add(*_differ(mine[..., None], theirs[..., None, :]))
         alike = (bits <= PARTNER_BITS) & live[ones, :, None] & live[others, None, :]
-        for pair in np.flatnonzero(alike.sum(axis=(1, 2)) >= MIN_SPOTS):
-            yield ones[pair], others[pair], *np.nonzero(alike[pair])
+        for pair in np.flatnonzero(alike.sum(axis=(1, 2), dtype=np.uint16) >= MIN_SPOTS):
+            spots, partners = np.nonzero(alike[pair])
+            yield int(ones[pair]), int(others[pair]), spots, partners
 
 
 def _differ(codes: np.ndarray, other_codes: np.ndarray) -> np.ndarray:
