@@ -33,13 +33,13 @@ tune:
 train:
   backbones:
     - name: mobilenet_v2
-      members: 3         # each has its own seed and early-stopping sample
+      members: 4         # each has its own seed and early-stopping sample
       dropout: 0.2
-  size: 192
+  size: 176
   stop_share: 0.1
   fit:
     optimiser: adamw
-    learning_rate: 0.001
+    learning_rate: 0.0007
     weight_decay: 0.01
     schedule: one_cycle
     batch: 16
