@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from typing import get_args
@@ -109,6 +110,7 @@ def test_the_header_fills_what_the_sheet_leaves_blank(export):
         ("accession,MRN,label\n41,007,ill", '"0041": a spreadsheet has probably dropped'),
         ("MRN,label\n7,ill", "leading zeros"),
         ("MRN,test date,label\n7,2020-03-10,ill", "leading zeros"),
+        ("accession,label\nb,ill", "matches no"),
         ("path,label\nIM1,ill", "any of 2 files"),
         ("path,label\nb.png,ill", "extension"),
         ("path,label\ns9/IM2,ill", "matches no"),
@@ -226,6 +228,13 @@ def test_an_anonymisers_placeholder_is_no_patient_id(tmp_path):
         dicom(tmp_path / name, PatientID="Anonymous")
     with pytest.raises(InputError, match="patient_pattern"):
         suggest(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems cannot hold such a name")
+def test_a_file_name_in_another_encoding_is_named(tmp_path):
+    draw(tmp_path, "d/a/caf\udce9.png", "d/b/1.png")
+    with pytest.raises(InputError, match=r"caf.*Rename"):
+        run(tmp_path, path="d")
 
 
 def test_masks_in_a_class_folder_are_not_radiographs(tmp_path):

@@ -30,11 +30,6 @@ EXPECTED = {
 """What any export or public set holds beside its usable radiographs."""
 
 
-def is_fault(cause: str) -> bool:
-    """Whether a cause given at ingest counts toward `data.max_excluded`."""
-    return bool(cause) and cause not in EXPECTED
-
-
 def wording(cause: str) -> str:
     return FAULTS.get(cause) or EXPECTED.get(cause) or cause.replace("_", " ")
 

@@ -45,7 +45,9 @@ def check_source(settings: DataSettings, root: Path, store: ImageStore) -> Findi
     usable = manifest[manifest["excluded"].eq("")]
     faults = _entries(fault_rows(manifest)) + _same_pictures(pictures, store)
     if usable.empty and not faults:
-        faults.append(Entry(cause="unlabelled", paths=[], message="No radiograph has a label."))
+        first = manifest.iloc[0]
+        message = f"No radiograph is usable. {first['listed_as']}: {first['detail']}"
+        faults.append(Entry(cause="nothing_usable", paths=[], message=message))
     expected = manifest[manifest["excluded"].isin(EXPECTED)]
     labels = usable["label"].str.split("|").explode().value_counts()
     counts = ", ".join(f"{label} {count:,}" for label, count in labels.head(20).items())

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from cxrflow.errors import InputError
+
 PICTURE_SUFFIX = re.compile(r"\.(png|jpe?g|jp2|j2k|tiff?|bmp|webp|dcm|dicom|dic|ima)$", re.I)
+_UNDECODED = re.compile(r"[\udc80-\udcff]")
 _NO_PICTURE = re.compile(
     r"^(\.|~\$|__MACOSX$|@eaDir$)|\.(txt|md|rtf|docx?|csv|tsv|xlsx?|ods|json|xml"
     r"|ya?ml|html?|css|js|ini|inf|db|log|exe|dll|jar|bat|ico|dvc|py|ipynb)$",
@@ -19,6 +22,12 @@ _NO_PICTURE = re.compile(
 def list_files(folder: Path) -> pd.DataFrame:
     """Every file that may hold a picture: its `path`, and `listed_as` from the folder down."""
     paths = sorted(_walk(str(folder), {os.path.realpath(folder)}))
+    for path in filter(_UNDECODED.search, paths):
+        raise InputError(
+            "bad_file_name",
+            f"{path!a}: this name is not in the system's encoding, as happens when an archive "
+            "from Windows is unpacked. Rename it, or unpack it again with its encoding given.",
+        )
     start = len(str(folder / "_")) - 1
     names = [as_listed(path[start:]) for path in paths]
     return pd.DataFrame({"path": paths, "listed_as": names}, dtype=str)
@@ -26,8 +35,7 @@ def list_files(folder: Path) -> pd.DataFrame:
 
 def as_listed(name: str) -> str:
     """A path as text, the same whichever system wrote it."""
-    text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return unicodedata.normalize("NFC", text.replace("\\", "/"))
+    return unicodedata.normalize("NFC", name.replace("\\", "/"))
 
 
 def locate(name: str, folder: Path) -> str:

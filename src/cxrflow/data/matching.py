@@ -16,14 +16,13 @@ from cxrflow.data.patients import no_patient_message
 from cxrflow.data.settings import Source
 from cxrflow.errors import InputError
 
-# What a column of the sheet may hold, and what it is called in messages.
+# The keys of an image that each column of the sheet may hold.
 _HOLDS = {
     "path": ("listed_as", "sop_uid"),
     "image_id": ("listed_as", "sop_uid", "accession"),
     "sop_uid": ("sop_uid",),
-    "accession": ("accession", "listed_as"),
+    "accession": ("accession",),
     "study_uid": ("study_uid",),
-    "patient_id": ("patient_id",),
 }
 _OF_ONE_IMAGE = ("listed_as", "sop_uid")
 _NEAR_MISSES: dict[str, Callable[[str], str]] = {
@@ -94,7 +93,9 @@ def _best_key(sheet: pd.DataFrame, images: pd.DataFrame) -> tuple[str, str, dict
     def count(found: tuple[str, str, dict[str, list[int]]]) -> int:
         return sum(bool(found[2][cell]) for cell in sheet[found[0]].tolist())
 
-    attempts = [attempt(name, key) for name in IMAGE_KEYS if name in sheet for key in _HOLDS[name]]
+    # Files are named after accession numbers where they have no header to hold one.
+    holds = _HOLDS if images["accession"].ne("").any() else _HOLDS | {"accession": ("listed_as",)}
+    attempts = [attempt(name, key) for name in IMAGE_KEYS if name in sheet for key in holds[name]]
     best = max(attempts, key=count, default=None)
     # A laboratory has accession numbers of its own. Otherwise a row that names an image never
     # labels the patient's other images.
@@ -146,7 +147,7 @@ def _left_over(
         if found[cell]
     }
     reason = cells.map(reasons).astype(object).fillna("").astype(str)
-    detail = _where(rows, path) + f'{column} "' + cells + '" matches no one radiograph.' + reason
+    detail = _where(rows, path) + f'{column} "' + cells + '" matches no single radiograph.' + reason
     # A list of patients or of tests is expected to hold people who had no radiograph.
     exclude(rows, reason.eq("") & (column == "patient_id"), "unused_row", detail)
     exclude(rows, rows["excluded"].eq(""), "unmatched_row", detail)

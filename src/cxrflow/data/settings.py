@@ -39,7 +39,7 @@ class Source(Section):
     """A regular expression whose first group takes the patient from a radiograph's path."""
     one_image_per_patient: bool = False
     """State that radiographs with no patient id are all of different people."""
-    test_window: int = Field(14, ge=0)
+    test_window: int = Field(default=14, ge=0)
     """Lab tests label a radiograph taken at most this many days before or after them."""
     discordant: str = "exclude"
     """When tests in that window disagree: `exclude`, `nearest`, or the label that wins."""
@@ -75,11 +75,11 @@ class Source(Section):
 class DataSettings(Section):
     """Where the radiographs come from."""
 
-    sources: dict[str, Source] = Field({"data": Source(path="data")}, min_length=1)
+    sources: dict[str, Source] = Field(default={"data": Source(path="data")}, min_length=1)
     """The sources, each under a name of your choice."""
-    size: int = Field(256, ge=32, le=2048)
+    size: int = Field(default=256, ge=32, le=2048)
     """Side of the stored images, in pixels."""
     date_order: DateOrder | None = None
     """How to read 03/04/2020 when no row of its column settles it."""
-    max_excluded: float = Field(0.02, ge=0, le=1)
+    max_excluded: float = Field(default=0.02, ge=0, le=1)
     """The run stops when a larger share of a source's rows is unreadable or contradictory."""

@@ -11,8 +11,8 @@ from cxrflow.stages.study import Study
 def run(study: Study) -> None:
     settings = study.params.data
     manifest = ingest(settings, study.root, ImageStore(study.store, settings.size))
-    # The list outlives a stop, which the manifest must not.
-    listing = study.out / "left-out-at-ingest.csv"
+    # Written before the stop, whose message points to it.
+    listing = study.manifest.with_name("left-out.csv")
     left_out = manifest[manifest["excluded"].ne("")]
     write_table(left_out[["source", "row", "listed_as", "excluded", "detail"]], listing)
     require_usable(manifest, settings.max_excluded, listing.relative_to(study.root))
