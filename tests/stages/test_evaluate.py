@@ -173,7 +173,7 @@ def test_the_report_has_every_section_and_asks_for_nothing_outside(study):
 
     page = study.report.read_text()
     assert re.findall(r"<h2>\d+\. (.*)</h2>", page) == list(SECTIONS)
-    assert page.index(f"{read_json(study.metrics)['auc']['low']:.3f}") < page.index("is in staging")
+    assert page.index(f"{read_json(study.metrics)['auc']['low']:.3f}") < page.index("to staging")
     assert set(re.findall(r'(?:src|href)="(data|#|[^"]*)', page)) == {"data", "#"}
     assert "<b>$" not in page
     assert "not a medical device" in page

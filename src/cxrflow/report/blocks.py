@@ -32,6 +32,7 @@ class Picture:
 @dataclass(frozen=True)
 class Flow:
     steps: list[dict[str, Any]]
+    sides: list[dict[str, Any]]
 
 
 Block = str | Table | Picture | Flow | None

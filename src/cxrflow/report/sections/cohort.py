@@ -13,8 +13,16 @@ MOST_COLUMNS = 6
 
 def flow(facts: Facts) -> Iterator[Block]:
     if facts.flow:
-        yield Flow(facts.flow)
-        yield "out/excluded.csv lists every radiograph that was left out, with the reason."
+        first, *steps = facts.flow
+        counts = facts.evaluation.tables["cohort"].astype({"images": int, "patients": int})
+        sides = counts[counts["class"] == ALL].to_dict("records")
+        yield Flow([first, *(step for step in steps if step["excluded_images"])], sides)
+        if idle := [step["step"].lower() for step in steps if not step["excluded_images"]]:
+            yield f"These rules left nothing out: {'; '.join(idle)}."
+        yield (
+            "The split's counts are the last phase's. out/excluded.csv lists every radiograph "
+            "that was left out, with the reason."
+        )
 
 
 def checks(facts: Facts) -> Iterator[Block]:
