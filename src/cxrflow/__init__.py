@@ -17,9 +17,12 @@ os.environ.update(
 _EXPORTS = {
     "InputError": "cxrflow.errors",
     "auc": "cxrflow.stats.auc",
+    "average_precision": "cxrflow.localization.precision",
     "compare_auc": "cxrflow.stats.auc",
+    "read_boxes": "cxrflow.data.annotations",
     "read_manifest": "cxrflow.data.manifest",
     "read_radiograph": "cxrflow.data.radiograph",
+    "staple": "cxrflow.localization.staple",
 }
 __all__ = list(_EXPORTS)
 

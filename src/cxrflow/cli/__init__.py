@@ -15,6 +15,7 @@ COMMANDS = {
     "check": "list every fault in a manifest, a folder or a label sheet",
     "predict": "score radiographs with the model in staging",
     "evaluate": "statistics and a report for any model's scores",
+    "agreement": "STAPLE and reader agreement for any boxes",
     "reading-set": "export a blinded set of test radiographs for readers",
     "promote": "put the study's latest ensemble in staging",
     "ui": "open MLflow on this study",

@@ -1,0 +1,48 @@
+"""Mask images, named as their radiographs: a box around each marked region."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+from scipy import ndimage
+
+from cxrflow.data.annotations.rows import Row, around
+from cxrflow.errors import InputError
+
+_MASK_SUFFIX = re.compile(r"[_-]mask(?=\.\w+$)", re.IGNORECASE)
+# A mask with soft edges has many greys too, but most of it is black.
+MOST_GREYS = 32
+
+
+def from_file(path: Path, name: str) -> list[Row]:
+    marked = _marked(path, name)
+    image = {
+        "image_id": _MASK_SUFFIX.sub("", name),
+        "where": name,
+        "image_width": marked.shape[1],
+        "image_height": marked.shape[0],
+    }
+    regions = ndimage.find_objects(ndimage.label(marked, np.ones((3, 3)))[0])
+    boxes = [around([x.start, x.stop], [y.start, y.stop]) for y, x in regions]
+    return [image | box for box in boxes or [{}]]
+
+
+def _marked(path: Path, name: str) -> np.ndarray:
+    try:
+        with Image.open(path) as file:
+            lossy, picture = file.format == "JPEG", ImageOps.exif_transpose(file)
+            values = np.asarray(picture.convert("RGBA") if len(picture.getbands()) > 1 else picture)
+    except (OSError, Image.DecompressionBombError):
+        raise InputError("bad_mask", f"{name}: this is no picture. Save it as PNG.") from None
+    if values.ndim == 3:
+        alpha = values[..., 3]
+        # On a transparent layer the ink may be black.
+        values = values[..., :3].max(axis=2) if alpha.all() else alpha
+    # JPEG leaves faint specks around every edge.
+    marked = values > (values.max() / 2 if lossy else 0)
+    if (values > values.max() / 8).mean() > 0.5 and len(np.unique(values[::4, ::4])) > MOST_GREYS:
+        raise InputError(
+            "bad_mask", f"{name}: this looks like a radiograph. A mask is white on black."
+        )
+    return marked

@@ -1,0 +1,101 @@
+"""Boxes in tables: anyone's, and those of the public sets."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from cxrflow.data.annotations import via
+from cxrflow.data.annotations.rows import BOX, SIZE, is_reviewed
+from cxrflow.data.importers import nih, rsna
+from cxrflow.data.settings import Source
+from cxrflow.data.table import read_table, to_numbers
+from cxrflow.errors import InputError
+
+# Of several headings for one column, the first that the table has is taken.
+HEADINGS = {
+    "image_id": ("image_id", "path", "filename", "file_name", "file", "image"),
+    "reader": ("reader", "reader_id", "rad_id", "radiologist", "annotator", "rater"),
+    "patient_id": ("patient_id", "patient"),
+    "label": ("label", "class_name", "class", "finding"),
+    "x": ("x", "x_min", "xmin", "x1", "left"),
+    "y": ("y", "y_min", "ymin", "y1", "top"),
+    "width": ("width", "w"),
+    "height": ("height", "h"),
+    "right": ("x_max", "xmax", "x2", "right"),
+    "bottom": ("y_max", "ymax", "y2", "bottom"),
+    "confidence": ("confidence", "score"),
+    **{name: (name,) for name in (*SIZE, "reviewed")},
+}
+_NUMBERS = [*BOX, "right", "bottom", *SIZE]
+
+
+def from_file(path: Path, *, scored: bool) -> pd.DataFrame:
+    """A reader's `confidence` may be words, so it is read only if the boxes are `scored`."""
+    expected = [*LAYOUTS, *(heading for known in HEADINGS.values() for heading in known)]
+    table = read_table(path, expected=expected)
+    if "region_shape_attributes" in table:
+        return pd.DataFrame(via.from_table(table))
+    layout = next((read for column, read in LAYOUTS.items() if column in table), None)
+    table = layout(table, path) if layout else our_columns(table)
+    for name in table.columns.intersection(_NUMBERS + ["confidence"] * scored):
+        table[name] = to_numbers(table[name], path)
+    if {"x", "y", "right", "bottom"} <= set(table):
+        # Beside corners, as in Pascal VOC's tables, `width` and `height` may be the image's.
+        table["width"], table["height"] = table["right"] - table["x"], table["bottom"] - table["y"]
+    if missing := [name for name in ("image_id", *BOX) if name not in table]:
+        raise InputError(
+            "missing_column",
+            f"{path} has no column {', '.join(missing)}. A table of boxes has image_id, x, y, "
+            "width and height, and may have reader and label.",
+        )
+    table["where"] = "row " + table.index.astype(str)
+    for name in table.columns.intersection(["image_id", "reader"]):
+        for where in table.loc[table[name].eq(""), "where"]:
+            raise InputError("missing_value", f"{where}: {name} is blank. Fill it in.")
+    if "reviewed" in table:
+        table["read"] = list(
+            map(is_reviewed, table["reviewed"], table["x"].notna(), table["where"])
+        )
+    return table if scored else table.drop(columns="confidence", errors="ignore")
+
+
+def our_columns(table: pd.DataFrame) -> pd.DataFrame:
+    found = {name: [one for one in known if one in table] for name, known in HEADINGS.items()}
+    return pd.DataFrame({name: table[them[0]] for name, them in found.items() if them}, table.index)
+
+
+def _nih(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    boxes = our_columns(table.rename(columns=nih._BOX_COLUMNS | {"image_index": "image_id"}))
+    boxes["label"] = boxes["label"].str.lower().replace("infiltrate", "infiltration")
+    patients = nih.patient_of(boxes["image_id"])
+    return boxes.assign(patient_id=patients, partial=True, **dict.fromkeys(SIZE, str(nih.SIDE)))
+
+
+def _rsna(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    if "image_id" in our_columns(table):
+        return our_columns(table.rename(columns={"patientid": "patient_id"}))
+    mapping = rsna._mapping(path.parent, Source(path=str(path), one_image_per_patient=True))
+    in_nih = table["patientid"].map(mapping).astype("string")
+    return our_columns(table).assign(
+        image_id=table["patientid"],
+        alias=in_nih,
+        patient_id=nih.patient_of(in_nih),
+        label="lung opacity",
+        **dict.fromkeys(SIZE, str(nih.SIDE)),
+    )
+
+
+def _general_blockchain(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """The list of masks drawn on Cohen's images, which gives the box around each."""
+    boxes = table.rename(columns={"filename": "image_id", "template_name": "label"})
+    sides = {"x": "left", "y": "top", "width": "width", "height": "height"}
+    size = table["resolution"].str.partition("x")
+    return boxes[["image_id", "label"]].assign(
+        **{name: table[f"minimal_{side}"] for name, side in sides.items()},
+        image_width=size[0],
+        image_height=size[2],
+    )
+
+
+LAYOUTS = {"bbox_[x": _nih, "patientid": _rsna, "minimal_top": _general_blockchain}
+"""A publisher's table, by a heading that marks it."""

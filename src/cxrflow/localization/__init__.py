@@ -1,0 +1,1 @@
+"""Boxes scored against readers: average precision, STAPLE and agreement."""

@@ -1,0 +1,70 @@
+"""The figures of reader agreement. Each takes the rows for one reference or one model."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from scipy import stats
+
+from cxrflow.localization.anova import residuals
+from cxrflow.localization.boxes import THRESHOLDS
+from cxrflow.report.plotting import colour, legend_below, marker, panels, short, whiskers, wrapped
+
+PANELS = {
+    "kappa": "Kappa",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "PPV",
+}
+
+
+def against_threshold(rows: pd.DataFrame) -> Figure:
+    figure, axes = panels(len(PANELS), height=2.5)
+    for panel, (name, title) in zip(axes, PANELS.items(), strict=True):
+        for number, (reader, own) in enumerate(rows.groupby("reader", sort=False)):
+            x, shade = own["threshold"], colour(number)
+            panel.plot(x, own[name], color=shade, marker=marker(number), label=short(reader, 30))
+            panel.fill_between(x, own[f"{name}_low"], own[f"{name}_high"], fc=shade, alpha=0.1)
+        panel.set(
+            xlabel="IoU threshold", ylabel=title, ylim=(-1.03 if name == "kappa" else -0.03, 1.03)
+        )
+    legend_below(axes, figure)
+    return figure
+
+
+def precision_recall(rows: pd.DataFrame) -> Figure | None:
+    if rows.empty:
+        return None
+    references = rows.groupby("against", sort=False)
+    figure, axes = panels(
+        len(references), columns=2 if len(references) in (2, 4) else 3, height=2.6
+    )
+    for panel, (against, own) in zip(axes, references, strict=True):
+        for threshold, curve in own.groupby("threshold"):
+            envelope = curve["precision"][::-1].cummax()[::-1].to_numpy()
+            panel.step(
+                np.r_[0, curve["recall"], curve["recall"].max()],
+                np.r_[envelope[0], envelope, 0],
+                color=colormaps["viridis"](0.9 * threshold / THRESHOLDS[-1]),
+                label=f"IoU {threshold:.2f}",
+            )
+        panel.set(xlim=(0, 1.02), ylim=(0, 1.03), xlabel="Recall", ylabel="Precision")
+        panel.set_title(short(against))
+    legend_below(axes, figure, columns=5)
+    return figure
+
+
+def means_and_residuals(rows: pd.DataFrame) -> Figure:
+    figure, (left, right) = panels(2, height=3)
+    means = rows[rows["threshold"].isna()]
+    left.errorbar(range(len(means)), means["ap"], whiskers(means, "ap"), fmt="o", color=colour(0))
+    left.set_xticks(range(len(means)), [wrapped(name, 10) for name in means["against"]])
+    left.set(xlim=(-0.5, len(means) - 0.5), ylim=(0, 1), ylabel="mAP")
+    groups = rows.dropna(subset="threshold").groupby("against")["ap"]
+    (normal, seen), (slope, offset, _) = stats.probplot(
+        residuals([g.to_numpy() for _, g in groups])
+    )
+    right.plot(normal, slope * normal + offset, color="#bbbbbb")
+    right.plot(normal, seen, "o", color=colour(0), markersize=3)
+    right.set(xlabel="Normal quantile", ylabel="Residual of AP")
+    return figure
