@@ -155,6 +155,7 @@ stages:
       - out/validate
       - out/cohort
       - out/crop
+      - out/tuned.json
       - out/evaluation
       - out/metrics.json
       - out/registered.json

@@ -9,9 +9,12 @@ from cxrflow.atomic import read_json, write_json, writing
 from cxrflow.data.phases import read_phase
 from cxrflow.data.table import column_name, write_table
 from cxrflow.errors import InputError
+from cxrflow.models.contents import DECISION
 from cxrflow.report.blocks import interval
 from cxrflow.report.candidates import PhaseScores, calibration_note, model_tables, threshold_rows
 from cxrflow.report.evaluation import evaluate, headline
+from cxrflow.report.figures.models import search
+from cxrflow.report.plotting import draw
 from cxrflow.stages.study import Study
 from cxrflow.stats.calls import read_calls
 from cxrflow.stats.decision import Decision
@@ -30,7 +33,7 @@ NAMELESS = re.compile(r"(simulated )?(reader|radiologist|r)?[ _-]?\d{1,3}|reader
 def run(study: Study) -> None:
     settings = study.params.evaluate
     side = "validation" if settings.sealed else "test"
-    decision = Decision.model_validate(read_json(study.model / "decision.json"))
+    decision = Decision.model_validate(read_json(study.model / DECISION))
     candidates = read_json(study.candidates)
     phases = [_phase(study, phase.name) for phase in study.params.phases]
     last = phases[-1]
@@ -48,6 +51,8 @@ def run(study: Study) -> None:
         features=last.array("features", side),
     )
     evaluation.about.update(served=candidates["served"], calibration=calibration_note(decision))
+    if svg := draw(search, read_json(study.tuned)):
+        evaluation.figures["search"] = svg
     figures = evaluation.about["headline"]
     metrics = {"validation": headline(sides["validation"])} | ({} if settings.sealed else figures)
 

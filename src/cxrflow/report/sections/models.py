@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cxrflow.report.blocks import Block, Picture, interval, percent, plain, table
+from cxrflow.report.blocks import Block, interval, percent, plain, table
 from cxrflow.report.facts import Facts
-from cxrflow.report.figures import models
-from cxrflow.report.plotting import draw
 from cxrflow.report.sections.performance import AGREEMENT, RATES
 
 
@@ -69,8 +67,8 @@ def baselines(facts: Facts) -> Iterator[Block]:
 
 
 def search(facts: Facts) -> Iterator[Block]:
-    if svg := draw(models.search, facts.tuned):
-        yield Picture("The search for each backbone's settings. No test data entered it.", svg)
+    caption = "The search for each backbone's settings. No test data entered it."
+    yield facts.picture("search", caption)
     rows = [
         (backbone, len(result["trials"]), ", ".join(map(_setting, result["best"].items())))
         for backbone, result in facts.tuned.items()
