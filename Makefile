@@ -11,7 +11,7 @@ demo: .venv/installed | data
 	@echo "Next: . .venv/bin/activate && cxrflow ui"
 
 test: .venv/installed
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	.venv/bin/ruff check .

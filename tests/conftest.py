@@ -15,3 +15,8 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the real radiographs, cases and reference values in ../shared")
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    """The study through DVC takes as long as all the rest, so one worker starts on it at once."""
+    items.sort(key=lambda item: item.path.name != "test_study.py")

@@ -223,7 +223,7 @@ def test_another_study_reuses_the_unet_and_the_pretraining_even_after_a_move(stu
     text = text.replace("start: opacity", f'start: "{uri}"').replace("trials: 2", "trials: 0")
     text = text.replace("split: {", "split: {seed: 1, ").replace("members: 2", "members: 1")
     (other / "params.yaml").write_text(text)
-    assert "validation and test patients. Set split.keep" in run(other, "dvc", "repro", code=1)
+    assert "validation and test patients. Set split.keep" in run(other, "dvc", "repro", code=255)
     edit(other, "seed: 1", "keep: ../moved/out/split.csv")
     (study / "mlruns").rename(study / "away")
     try:
@@ -261,7 +261,7 @@ def test_a_sealed_study_has_no_test_figure_and_is_not_promoted(study):
 
 def test_a_mistyped_param_stops_the_run_with_one_message(study):
     edit(study, "epochs: 2", "epocs: 2")
-    assert "train.fit.epocs is not a known key" in run(study, "dvc", "repro", code=1)
+    assert "train.fit.epocs is not a known key" in run(study, "dvc", "repro", code=255)
 
 
 def test_init_never_overwrites_a_study(study):

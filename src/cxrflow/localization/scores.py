@@ -11,7 +11,7 @@ from cxrflow.localization.boxes import THRESHOLDS, Drawn, iou, match
 from cxrflow.localization.precision import Ranking
 from cxrflow.stats.bootstrap import Bootstrap, percentiles
 from cxrflow.stats.estimate import UNDEFINED, Estimate, Floats, effective_patients, widened
-from cxrflow.stats.measures import CELLS, MEASURES, _bounds, _estimate
+from cxrflow.stats.measures import CELLS, MEASURES, exact_bounds, from_draws
 
 Row = dict[str, Any]
 FIGURES = ("kappa", "sensitivity", "specificity", "precision", "npv")
@@ -98,7 +98,7 @@ def _measure(counts: Floats, bootstrap: Bootstrap) -> list[Row]:
     # Every threshold counts the same boxes, so each gets the same random stream: independent
     # ones would narrow the interval of their mean.
     bounds = [
-        _bounds(one[None], drawn[None], bootstrap.random(2))
+        exact_bounds(one[None], drawn[None], bootstrap.random(2))
         for one, drawn in zip(by_patient, draws, strict=True)
     ]
     tables = observed[..., None], draws, *np.concatenate(bounds, axis=1)
@@ -108,5 +108,5 @@ def _measure(counts: Floats, bootstrap: Bootstrap) -> list[Row]:
             figures = [MEASURES[name](*table.swapaxes(0, 1)) for table in tables]
             figures = [np.vstack([one, np.nanmean(one, axis=0)]) for one in figures]
             for row, *one in zip(rows, *figures, strict=True):
-                row |= _estimate(*one).columns(name)
+                row |= from_draws(*one).columns(name)
     return rows

@@ -1,18 +1,16 @@
 """The report on readers' boxes. Its sections are blocks, so a study's report can hold them too."""
 
-import re
 from collections.abc import Iterator, Mapping
-from importlib.resources import files
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
 
 from cxrflow.localization.agreement import CONSENSUS, OTHERS, UNION
 from cxrflow.localization.scores import FIGURES
 from cxrflow.report.blocks import FIGURE, Block, Picture, Table, interval, p_value, plain, table
 from cxrflow.report.figures import agreement as figures
 from cxrflow.report.plotting import draw
+from cxrflow.report.templates import fill
 from cxrflow.stats.measures import CELLS
 
 Tables = Mapping[str, pd.DataFrame]
@@ -37,16 +35,12 @@ COUNTS = {
     "unread": "Listed, not read",
     "not_in_images": "Not among the images given",
 }
-_HEADLINE = '<div class="headline">{% for line in lines %}<p>{{ line }}</p>{% endfor %}</div><nav>'
 
 
 def render(about: About, tables: Tables) -> str:
     """The evaluation report's page, under another headline."""
-    page = files("cxrflow.report").joinpath("page.html").read_text("utf-8")
-    page = re.sub(r'<div class="headline">.*<nav>', _HEADLINE, page, flags=re.DOTALL)
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["kind"] = lambda block: type(block).__name__
-    return environment.from_string(page).render(
+    return fill(
+        "agreement.html",
         facts={"title": "Agreement between readers' boxes"},
         lines=summary(about, tables),
         sections=sections(about, tables),

@@ -20,7 +20,7 @@ from cxrflow.stats.estimate import (
 Measure = Callable[[Floats, Floats, Floats, Floats], Floats]
 CELLS = ("tp", "fn", "fp", "tn")
 
-# Each must rise with sensitivity and with specificity: `_bounds` relies on it.
+# Each must rise with sensitivity and with specificity: `exact_bounds` relies on it.
 MEASURES: dict[str, Measure] = {
     "sensitivity": lambda tp, fn, fp, tn: tp / (tp + fn),
     "specificity": lambda tp, fn, fp, tn: tn / (tn + fp),
@@ -74,7 +74,7 @@ def measure(
     by_patient = tally.toarray().astype(np.float64).reshape(width, 4, -1)
     observed = by_patient.sum(axis=2, keepdims=True)
     draws = bootstrap.totals(tally).astype(np.float64).reshape(width, 4, -1)
-    worst, best = _bounds(by_patient, draws, bootstrap.random(2))
+    worst, best = exact_bounds(by_patient, draws, bootstrap.random(2))
     # The mean is over the classes that have an AUC, if any has.
     both = truth.any(axis=0) & ~truth.all(axis=0)
     results: list[dict[str, Estimate]] = [{} for _ in range(width + (width > 1))]
@@ -85,7 +85,7 @@ def measure(
                 counted = (both | ~both.any()) & ~np.isnan(figures[0][:, 0])
                 figures = [np.vstack([x, np.nanmean(x[counted], axis=0)]) for x in figures]
             for result, *one in zip(results, *figures, strict=True):
-                result[name] = _estimate(*one)
+                result[name] = from_draws(*one)
     for result, counts in zip(results, by_patient, strict=False):
         for name, (hits, misses) in zip(RATES, (counts[:2], counts[:1:-1]), strict=True):
             if name in result and (hits + misses).any() and is_sparse(hits, misses):
@@ -95,7 +95,7 @@ def measure(
     return results
 
 
-def _estimate(observed: Floats, draws: Floats, worst: Floats, best: Floats) -> Estimate:
+def from_draws(observed: Floats, draws: Floats, worst: Floats, best: Floats) -> Estimate:
     value = float(observed[0])
     if np.isnan(value):
         return UNDEFINED
@@ -107,7 +107,7 @@ def _estimate(observed: Floats, draws: Floats, worst: Floats, best: Floats) -> E
     return Estimate(value, float(low), float(high))
 
 
-def _bounds(
+def exact_bounds(
     by_patient: Floats, draws: Floats, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The replicates twice, sparse rates drawn instead from Clopper and Pearson's two betas."""

@@ -65,7 +65,7 @@ def our_columns(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _nih(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    boxes = our_columns(table.rename(columns=nih._BOX_COLUMNS | {"image_index": "image_id"}))
+    boxes = our_columns(table.rename(columns=nih.BOX_COLUMNS | {"image_index": "image_id"}))
     boxes["label"] = boxes["label"].str.lower().replace("infiltrate", "infiltration")
     patients = nih.patient_of(boxes["image_id"])
     return boxes.assign(patient_id=patients, partial=True, **dict.fromkeys(SIZE, str(nih.SIDE)))
@@ -74,7 +74,7 @@ def _nih(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 def _rsna(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if "image_id" in our_columns(table):
         return our_columns(table.rename(columns={"patientid": "patient_id"}))
-    mapping = rsna._mapping(path.parent, Source(path=str(path), one_image_per_patient=True))
+    mapping = rsna.read_mapping(path.parent, Source(path=str(path), one_image_per_patient=True))
     in_nih = table["patientid"].map(mapping).astype("string")
     return our_columns(table).assign(
         image_id=table["patientid"],

@@ -14,7 +14,7 @@ BOXES = "BBox_List_2017*.csv"
 SPLITS = {"train_val_list.txt": "train", "test_list.txt": "test"}
 SIDE = 1024
 # The publisher's header "Bbox [x,y,w,h]" is unquoted, so it reads as four columns.
-_BOX_COLUMNS = {"bbox_[x": "x", "y": "y", "w": "width", "h]": "height", "finding_label": "label"}
+BOX_COLUMNS = {"bbox_[x": "x", "y": "y", "w": "width", "h]": "height", "finding_label": "label"}
 
 
 def patient_of(image_index: pd.Series) -> pd.Series:
@@ -54,7 +54,7 @@ def _boxes(folder: Path) -> pd.Series:
     path = min(folder.glob(BOXES), default=None)
     if path is None:
         return pd.Series(dtype=str)
-    boxes = read_published(path, "image_index", *_BOX_COLUMNS).rename(columns=_BOX_COLUMNS)
+    boxes = read_published(path, "image_index", *BOX_COLUMNS).rename(columns=BOX_COLUMNS)
     boxes["label"] = boxes["label"].str.lower().replace("infiltrate", "infiltration")
     return boxes_by_image(boxes, "image_index", path, SIDE)
 

@@ -28,7 +28,7 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
     boxes = boxes_by_image(opacities, "patientid", folder / TABLE, nih.SIDE)
     images = table.drop_duplicates("patientid")
     name = images["patientid"]
-    in_nih = name.map(_mapping(folder, source)).astype("string")
+    in_nih = name.map(read_mapping(folder, source)).astype("string")
     clear = name.map(_classes(folder)).astype(object).fillna("no opacity")
     rows = images[["row"]].assign(
         path=f"{folder / IMAGES}/" + name + ".dcm",
@@ -59,7 +59,7 @@ def _classes(folder: Path) -> dict[str, str]:
     return dict(zip(table["patientid"], table["class"].map(_LABELS), strict=True))
 
 
-def _mapping(folder: Path, source: Source) -> dict[str, str]:
+def read_mapping(folder: Path, source: Source) -> dict[str, str]:
     if (path := folder / OFFICIAL_MAPPING).is_file():
         try:
             return {entry["subset_img_id"]: entry["img_id"] for entry in read_json(path)}
