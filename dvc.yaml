@@ -13,6 +13,7 @@ stages:
       - out/stamps/models-code: {cache: false}
       - out/stamps/training-code: {cache: false}
       - out/stamps/stats-code: {cache: false}
+      - out/stamps/localization-code: {cache: false}
       - out/stamps/report-code: {cache: false}
       - out/stamps/tracking-code: {cache: false}
       - out/stamps/stages-code: {cache: false}
@@ -20,6 +21,8 @@ stages:
       - out/stamps/kept-split: {cache: false}
       - out/stamps/weights: {cache: false}
       - out/stamps/calls: {cache: false}
+      - out/stamps/boxes: {cache: false}
+      - out/stamps/test-boxes: {cache: false}
       - out/stamps/input-size: {cache: false}
       - out/stamps/sealed: {cache: false}
       - out/stamps/mlflow: {cache: false}
@@ -40,7 +43,12 @@ stages:
   split:
     cmd: cxrflow stage split
     params: [split, phases, validate, segment]
-    deps: [out/validate, out/stamps/kept-split, out/stamps/data-code, out/stamps/stages-code]
+    deps:
+      - out/validate
+      - out/stamps/kept-split
+      - out/stamps/test-boxes
+      - out/stamps/data-code
+      - out/stamps/stages-code
     outs: [out/split.csv, out/excluded.csv, out/cohort]
 
   segment:
@@ -126,6 +134,36 @@ stages:
     outs: [out/predictions.csv, out/evaluation, out/plots]
     metrics: [out/metrics.json]
 
+  localize:
+    cmd: cxrflow stage localize
+    params: [localize]
+    deps:
+      - out/validate
+      - out/cohort
+      - out/crop
+      - out/train
+      - out/ensemble
+      - out/stamps/boxes
+      - out/stamps/sealed
+      - out/stamps/data-code
+      - out/stamps/models-code
+      - out/stamps/stats-code
+      - out/stamps/localization-code
+      - out/stamps/report-code
+      - out/stamps/stages-code
+    outs: [out/localization, out/maps, out/gallery]
+
+  agreement:
+    cmd: cxrflow stage agreement
+    params: [localize]
+    deps:
+      - out/maps
+      - out/stamps/stats-code
+      - out/stamps/localization-code
+      - out/stamps/report-code
+      - out/stamps/stages-code
+    outs: [out/agreement]
+
   register:
     cmd: cxrflow stage register
     params: [name]
@@ -136,6 +174,9 @@ stages:
       - out/ensemble
       - out/evaluation
       - out/metrics.json
+      - out/maps
+      - out/localization
+      - out/agreement
       - out/stamps/mlflow
       - out/stamps/tracking-code
       - out/stamps/stages-code
@@ -158,6 +199,9 @@ stages:
       - out/tuned.json
       - out/evaluation
       - out/metrics.json
+      - out/localization
+      - out/gallery
+      - out/agreement
       - out/registered.json
       - out/promotion.json
       - out/stamps/report-code

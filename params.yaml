@@ -53,3 +53,8 @@ decision: {}
 
 evaluate:
   calls: data/calls.csv
+
+localize:
+  boxes: [data/reader_boxes.csv]
+  labels: [viral]
+  overlays_in_report: true   # phantoms have no name burned in

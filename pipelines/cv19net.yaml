@@ -82,3 +82,7 @@ evaluate:
   replicates: 2000
   age_bands: [18, 30, 45, 60, 75]
   calls:                 # readers' calls on test radiographs; see `cxrflow reading-set`
+
+localize:
+  methods: [grad_cam]
+  boxes: []

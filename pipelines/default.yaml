@@ -59,3 +59,6 @@ decision:
 
 evaluate:
   sealed: false          # true while you try things out: no test figure, no promotion
+
+localize:
+  boxes: []              # readers' VIA, COCO or CSV files, to score the heat maps against

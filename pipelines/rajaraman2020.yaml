@@ -107,3 +107,9 @@ decision:
     even: {threshold: 0.5}
 
 evaluate: {}
+
+localize:
+  methods: [crm]
+  top: [3, 5, 7]
+  only_target: true      # the paper's readers drew on COVID-19 radiographs alone
+  boxes: []              # two readers' VIA files; see `cxrflow annotation-set`

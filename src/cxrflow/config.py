@@ -14,6 +14,7 @@ from cxrflow.data.phases import Phase
 from cxrflow.data.settings import DataSettings
 from cxrflow.data.split import SplitSettings
 from cxrflow.errors import InputError
+from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.section import Section
 from cxrflow.stats.settings import DecisionSettings, EvaluateSettings
 from cxrflow.training.settings import EnsembleSettings, SegmentSettings, TrainSettings, TuneSettings
@@ -37,6 +38,7 @@ class Params(Section):
     ensemble: EnsembleSettings
     decision: DecisionSettings
     evaluate: EvaluateSettings
+    localize: LocalizeSettings
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -54,6 +56,8 @@ class Params(Section):
             raise ValueError(f'train.per_phase names "{name}". The phases are {", ".join(names)}')
         if self.segment.source not in (None, *self.data.sources):
             raise ValueError(f"segment.source must be one of {', '.join(self.data.sources)}")
+        if self.split.annotated_to_test and not self.localize.boxes:
+            raise ValueError("split.annotated_to_test needs readers' files in localize.boxes")
         needed = max(self.train.largest, self.segment.size if self.segment.source else 0)
         if self.data.size < needed:
             raise ValueError(

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from cxrflow.data.annotations.rows import BOX
 from cxrflow.data.radiograph import Radiograph, decode
 from cxrflow.errors import InputError
-from cxrflow.models.contents import BATCH, DECISION, Contents
+from cxrflow.localization import heat
+from cxrflow.localization.settings import MapChoice
+from cxrflow.models.contents import BATCH, DECISION, HEAT, Contents
 from cxrflow.progress import progress
 from cxrflow.stats.decision import Decision, score_columns, scored
 
-BOX = ["x", "y", "width", "height"]
+if TYPE_CHECKING:
+    from cxrflow.models.predictor import Prediction
 
 
 class Outputs:
@@ -39,21 +44,38 @@ class Scorer:
         from cxrflow.models.predictor import Predictor  # Packaging a model needs no torch.
 
         self.predictor, self.outputs = Predictor(folder), Outputs(folder)
-        self.size = self.predictor.contents.stored_size
+        self.size, file = self.predictor.contents.stored_size, folder / HEAT
+        self.choice = MapChoice.model_validate_json(file.read_bytes() if file.exists() else "{}")
 
     def read(self, source: Path | bytes) -> Radiograph:
         return decode(source, self.size)
 
-    def __call__(self, radiographs: Sequence[Radiograph]) -> pd.DataFrame:
-        """A row for each radiograph. A U-Net on its own gives the lungs' box in original pixels."""
-        pixels = np.stack([radiograph.pixels for radiograph in radiographs])
-        if self.predictor.members or not self.predictor.cropper:
-            return self.outputs(self.predictor(pixels))
-        scale = np.array([[each.width, each.height] * 2 for each in radiographs]) / self.size
-        boxes = self.predictor.cropper.boxes(pixels) * scale
-        return pd.DataFrame(np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]), columns=BOX)
+    def __call__(self, radiographs: Sequence[Radiograph], *, maps: bool = False) -> pd.DataFrame:
+        """A row for each radiograph. A U-Net on its own gives the lungs' box in original pixels.
 
-    def score_files(self, paths: Sequence[Path]) -> Iterator[pd.DataFrame]:
+        With `maps`, the columns `heat` and `boxes` hold each one's heat map and the boxes from it.
+        """
+        pixels = np.stack([radiograph.pixels for radiograph in radiographs])
+        sizes = np.array([[each.width, each.height] for each in radiographs])
+        if self.predictor.cropper and not self.predictor.members:
+            boxes = self.predictor.cropper.boxes(pixels) * np.tile(sizes, 2) / self.size
+            return pd.DataFrame(np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]), columns=BOX)
+        prediction = self.predictor(pixels)
+        table = self.outputs(prediction.probabilities)
+        if not maps:
+            return table
+        explained = [self._explain(prediction, row, size) for row, size in enumerate(sizes)]
+        return table.join(pd.DataFrame(explained))
+
+    def _explain(self, prediction: "Prediction", row: int, size: np.ndarray) -> dict[str, Any]:
+        choice, members, task = self.choice, prediction.members, self.predictor.contents.task
+        crop = heat.WHOLE if prediction.boxes is None else prediction.boxes[row] / self.size
+        activations = [member.activations[row] for member in members]
+        own = heat.of_members(activations, choice.method, choice.target, task, crop)
+        score = float(np.mean([member.probabilities[row, choice.target] for member in members]))
+        return {"heat": own, "boxes": heat.boxes_of(own, choice.threshold, score, size)}
+
+    def score_files(self, paths: Sequence[Path], *, maps: bool = False) -> Iterator[pd.DataFrame]:
         """A table for each batch. A file that cannot be read has an `error` and no score."""
         empty = self.outputs.example()[:0]
         empty = empty.astype(dict.fromkeys(empty.select_dtypes(int), "Int64"))
@@ -65,7 +87,7 @@ class Scorer:
                     read[row] = self.read(path)
                 except InputError as error:
                     errors[row] = str(error)
-            table = self(list(read.values())).set_axis(list(read)) if read else empty
+            table = self(list(read.values()), maps=maps).set_axis(list(read)) if read else empty
             table = table.astype(empty.dtypes).reindex(range(len(batch)))
             table.insert(0, "path", list(map(str, batch)))
             yield table.assign(error=[errors.get(row, "") for row in table.index])

@@ -250,3 +250,17 @@ def test_another_studys_split_is_refused(cohort_of):
 def test_settings_that_do_not_fit_together_are_refused(arguments):
     with pytest.raises(ValidationError):
         SplitSettings(**arguments)
+
+
+def test_annotated_patients_go_to_test_whole():
+    patients = [f"p{number // 2}" for number in range(80)]
+    rows = pd.DataFrame(
+        {"patient_id": patients, "patient_group": patients, "label": ["a", "b"] * 40}
+    )
+    rows = rows.assign(image_id=rows.index.astype(str), source="s", vendor="", excluded="")
+    annotated = {str(number) for number in range(0, 40, 2)}
+    placed = split_patients(
+        rows.assign(file_hash=rows.image_id), SplitSettings(), annotated=annotated
+    )
+    assert set(placed.split[:40]) == {"test"}
+    assert set(placed.split[40:]) == {"train", "validation", "test"}

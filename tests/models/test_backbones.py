@@ -93,7 +93,7 @@ def test_a_later_phase_inherits_all_but_the_dense_layer():
     parent, child = (Classifier(design("resnet18", "layer2")).eval() for _ in range(2))
     child.inherit(parent)
     images = torch.rand(1, 1, 80, 80)
-    assert torch.equal(child.features(images), parent.features(images))
+    assert torch.equal(child.maps(images), parent.maps(images))
     assert not torch.equal(child.dense.weight, parent.dense.weight)
     with pytest.raises(InputError, match="Make them the same"):
         Classifier(design("resnet18", "layer3")).inherit(parent)

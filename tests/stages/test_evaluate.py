@@ -19,6 +19,7 @@ from cxrflow.cli import main
 from cxrflow.data.phases import PhaseData, read_phase, write_phase
 from cxrflow.errors import InputError
 from cxrflow.stages import evaluate, report
+from cxrflow.stages.chapters import write_chapter
 from cxrflow.stages.study import Study
 from cxrflow.stats.decision import fit_decision
 
@@ -32,7 +33,7 @@ CLASSES = {
 def draw_study(root, task, *, patients=150, members=2, **settings):
     """What the earlier stages leave behind, with scores drawn in place of trained."""
     random, classes = np.random.default_rng(0), CLASSES[task]
-    empty = ("cohort", "validate", "split", "segment", "tune", "ensemble", "decision")
+    empty = ("cohort", "validate", "split", "segment", "tune", "ensemble", "decision", "localize")
     params = {name: {} for name in empty} | {
         "name": "drawn",
         "train": {"backbones": [{"name": "densenet121"}], "size": 64},
@@ -121,6 +122,8 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
     dice = {"value": 0.96, "low": 0.95, "high": 0.97}
     crop = {"images": 99, "whole_image": 1, "upsampled": 2, "dice": dice, "kept_99": None}
     write_json(study.crop_summary, crop)
+    for chapter in (study.localization, study.agreement):
+        write_chapter(chapter)
     write_json(study.registered, {"name": "drawn", "version": 3, "members": []})
     write_json(study.promotion, {"promoted": True, "version": 3, "reason": "It is the first."})
     return study

@@ -14,8 +14,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
+from PIL import Image
 
 from cxrflow.data.phantoms import draw_phantoms
+from cxrflow.localization.settings import LocalizeSettings
+from cxrflow.stages.readers import read_annotations
+from cxrflow.stages.study import Study
 from cxrflow.stages.template import TEMPLATE
 
 PARAMS = """
@@ -38,6 +42,7 @@ train:
 ensemble: {top: [1, all], rules: [quadratic_mean, weighted]}
 decision: {}
 evaluate: {replicates: 200}
+localize: {boxes: [data/reader_boxes.csv], gallery: 2, top: [2], methods: [crm, cam]}
 """
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
 ENVIRONMENT["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -144,11 +149,50 @@ def test_predict_gives_the_reported_scores_and_an_error_row_for_a_bad_file(study
     reported, bad = pd.read_csv(study / "out/predictions.csv")[:20], tmp_path / "bad.dcm"
     bad.write_text("<html>")
     saved = tmp_path / "scores.csv"
-    run(study, "cxrflow", "predict", bad, *reported.path, "--output", saved, code=1)
+    files, options = [bad, *reported.path], ["--output", saved, "--overlays", tmp_path / "maps"]
+    run(study, "cxrflow", "predict", *files, *options, code=1)
     table = pd.read_csv(saved)
     assert "not a picture" in table.error[0]
     assert np.isnan(scores(table)[0]).all()
     np.testing.assert_allclose(scores(table)[1:], scores(reported), atol=1e-4)
+    assert all((tmp_path / "maps" / name).exists() for name in table.overlay[1:])
+    assert set(pd.read_csv(tmp_path / "maps/boxes.csv").image_id) == set(reported.path)
+
+
+def test_heat_maps_and_agreement_reach_the_report_and_mlflow_but_no_overlay_does(study):
+    models = pd.read_csv(study / "out/localization/models.csv")
+    assert set(models.kind) == {"ensemble", "member", "baseline", "image-blind"}
+    assert set(models.against) == {"simulated reader 1", "simulated reader 2", "consensus"}
+    report = (study / "out/report.html").read_text()
+    assert "of a map that ignores the image" in report
+    assert "served ensemble against the consensus: kappa" in report
+    runs = {run.info.run_name: run.data.metrics for run in registry(study).search_runs(["1"])}
+    served = models.query("name == 'served ensemble' and against == 'consensus'")
+    assert runs["localization"]["test_map"] == pytest.approx(served["map"].item())
+    assert runs["agreement"]["kappa simulated reader 1"] > 0.3
+    assert len(list((study / "out/gallery").glob("*.png"))) == 2
+    assert "on radiographs by lot" not in report
+    assert not list((study / "mlruns").rglob("*.png"))
+
+
+def test_boxes_drawn_on_the_exported_copies_come_back_in_original_pixels(study, tmp_path):
+    run(study, "cxrflow", "annotation-set", tmp_path / "set")
+    project = json.loads((tmp_path / "set/project.json").read_text())
+    split = pd.read_csv(study / "out/split.csv")
+    assert len(project["_via_img_metadata"]) == (split.split != "train").sum()
+    entry = next(iter(project["_via_img_metadata"].values()))
+    width, height = Image.open(tmp_path / "set" / entry["filename"]).size
+    assert max(width, height) == 1024
+    shape = {"name": "rect", "x": width / 2, "y": 0, "width": width / 4, "height": height}
+    entry["regions"] = [{"shape_attributes": shape, "region_attributes": {}}]
+    (tmp_path / "reader.json").write_text(json.dumps(project))
+    opened = Study(study)
+    own = LocalizeSettings(boxes=[str(tmp_path / "reader.json")])
+    opened.params = opened.params.model_copy(update={"localize": own})
+    (box,) = read_annotations(opened).itertuples()
+    image = pd.read_parquet(opened.cohort).set_index("file_hash").loc[box.image_id]
+    expected = (image.width / 2, image.width / 4, image.height)
+    assert (box.x, box.width, box.height) == pytest.approx(expected)
 
 
 def test_the_ui_shows_the_runs_and_the_alias(study):

@@ -17,6 +17,7 @@ COMMANDS = {
     "evaluate": "statistics and a report for any model's scores",
     "agreement": "STAPLE and reader agreement for any boxes",
     "reading-set": "export a blinded set of test radiographs for readers",
+    "annotation-set": "export radiographs, with a VIA project, for readers to draw boxes on",
     "promote": "put the study's latest ensemble in staging",
     "ui": "open MLflow on this study",
     "phantoms": "draw chest phantoms to try things on",

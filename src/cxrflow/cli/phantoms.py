@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
     images = draw_phantoms(args.folder, patients=args.patients, seed=args.seed)
     print(
         f"Drew {images} phantom radiographs of {args.patients} patients in {args.folder}, "
-        "with lung masks, manifest.csv, boxes.csv and calls.csv.\n"
+        "with lung masks, manifest.csv, boxes.csv and simulated readers' calls and boxes.\n"
         f"Next: cxrflow init STUDY --data {shlex.quote(str(args.folder / 'manifest.csv'))}"
     )
     return 0

@@ -17,6 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--study", type=Path, default=Path(), help="the study's folder")
     parser.add_argument("--model", metavar="URI", help="models:/NAME/VERSION; default: staging")
     parser.add_argument("--output", type=Path, metavar="CSV", help="default: standard output")
+    parser.add_argument(
+        "--overlays", type=Path, metavar="DIR", help="a new folder for heat maps and their boxes"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -26,6 +29,8 @@ def run(args: argparse.Namespace) -> int:
 
     if args.output and args.output.suffix.lower() != ".csv":
         raise InputError("bad_output", f"--output {args.output}: give a name that ends in .csv.")
+    if args.overlays and args.overlays.exists():
+        raise InputError("folder_exists", f"{args.overlays} exists. Name a new folder.")
     study, rows, failed = Study(args.study), 0, 0
     uri = args.model or f"models:/{study.params.name}@{STAGING}"
     with ExitStack() as stack:
@@ -34,13 +39,19 @@ def run(args: argparse.Namespace) -> int:
         if args.output:
             file = stack.enter_context(writing(args.output))
             stream = stack.enter_context(file.open("w", encoding="utf-8"))
-        for table in scorer.score_files(list(_files(args.files))):
+        tables = scorer.score_files(list(_files(args.files)), maps=bool(args.overlays))
+        if args.overlays:
+            from cxrflow.report.gallery import with_overlays
+
+            tables = with_overlays(tables, stack.enter_context(writing(args.overlays)))
+        for table in tables:
             stream.write(as_csv(table, header=not rows))
             rows, failed = rows + len(table), failed + int(table.error.ne("").sum())
     unread = f" {failed} could not be read: see the column `error`." if failed else ""
     where = (
         f"Wrote {args.output}." if args.output else "Next: add --output scores.csv to save them."
     )
+    where += f" Overlays and boxes.csv are in {args.overlays}." if args.overlays else ""
     print(f"Scored {rows - failed} of {rows} files with {uri}.{unread} {where}", file=sys.stderr)
     return 1 if failed else 0
 

@@ -2,9 +2,13 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cxrflow.errors import InputError
 from cxrflow.stages.study import Study
+
+if TYPE_CHECKING:
+    from cxrflow.data.phases import PhaseData
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,12 +16,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--size", type=int, default=500, help="at most this many (default 500)")
 
 
+def last_phase(study: Study, folder: Path) -> "PhaseData":
+    """The study's question, to be exported to a `folder` that must be new."""
+    from cxrflow.data.phases import read_phase
+
+    phase = study.phase_file(study.params.phases[-1].name)
+    if not phase.is_file():
+        raise InputError("missing_file", "This study has no split yet. Run `dvc repro split`.")
+    if folder.exists():
+        raise InputError("folder_exists", f"{folder} exists. Name a new folder.")
+    return read_phase(phase)
+
+
 def run(args: argparse.Namespace) -> int:
     import pandas as pd
     from PIL import Image
 
     from cxrflow.atomic import writing
-    from cxrflow.data.phases import read_phase
     from cxrflow.data.radiograph import read_radiograph
     from cxrflow.data.table import write_table
     from cxrflow.progress import progress
@@ -25,12 +40,7 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.stats.scored import number_patients
 
     study = Study(Path.cwd())
-    phase = study.phase_file(study.params.phases[-1].name)
-    if not phase.is_file():
-        raise InputError("missing_file", "This study has no split yet. Run `dvc repro split`.")
-    if args.folder.exists():
-        raise InputError("folder_exists", f"{args.folder} exists. Name a new folder.")
-    test, seed = read_phase(phase).side("test"), study.params.evaluate.seed
+    test, seed = last_phase(study, args.folder).side("test"), study.params.evaluate.seed
     chosen = choose_reading_set(test.targets, number_patients(test.rows), max(args.size, 0), seed)
     if not len(chosen):
         raise InputError("bad_option", f"--size {args.size} is less than one for each class.")

@@ -47,6 +47,8 @@ class SplitSettings(Section):
     """With kind patient: a vendor with less than this share of radiographs is in test only."""
     anonymise_vendors: bool = False
     """Call the vendors V1, V2 and so on, and the minor ones VO, in everything after the split."""
+    annotated_to_test: bool = False
+    """Patients with a radiograph that a reader of `localize.boxes` read go to test."""
     keep: str | None = None
     """A copy of an earlier out/split.csv, whose patients stay where they were."""
 
@@ -131,11 +133,13 @@ def split_patients(
     *,
     earlier: pd.DataFrame | None = None,
     question_sources: Collection[str] | None = None,
+    annotated: Collection[str] = (),
 ) -> pd.DataFrame:
     """The cohort with `split` (blank if excluded) and `listed` (the earlier split names the row).
 
     `question_sources` are the last phase's. Patients outside them only serve earlier phases, which
-    need a test side too, so they are drawn by chance whatever the kind.
+    need a test side too, so they are drawn by chance whatever the kind. `annotated` are the
+    hashes of files that are due for test, unless the earlier split lists them.
     """
     kept = _kept_sides(cohort, earlier)
     cohort = cohort.assign(listed=earlier is not None and cohort.image_id.isin(earlier.image_id))
@@ -148,6 +152,8 @@ def split_patients(
             f"Check {'split.test_from' if settings.kind == 'date' else 'the column'} against the "
             "data, or use kind: patient.",
         )
+    if annotated:
+        asked = asked.mask(rows.file_hash.isin(annotated) & ~rows.listed, TEST)
     wanted = asked.groupby(rows.patient_group).transform("max")
     side = kept.groupby(cohort.patient_group).transform("max").loc[rows.index]
     side = side.fillna(wanted.where(wanted > TRAIN))

@@ -27,6 +27,16 @@ def by_image(rows: pd.DataFrame, columns: Sequence[str] = BOX) -> Drawn:
     return {image: values[at[~np.isnan(values[at, 0])]] for image, at in places.items()}
 
 
+def to_rows(drawn: Drawn, reader: str) -> pd.DataFrame:
+    """The table that `by_image` reads; a fifth column is the confidence."""
+    rows = [
+        {"image_id": image, "reader": reader} | dict(zip([*BOX, "confidence"], box, strict=False))
+        for image, boxes in drawn.items()
+        for box in (boxes if len(boxes) else [[np.nan] * boxes.shape[1]])
+    ]
+    return pd.DataFrame(rows)
+
+
 def iou(some: Floats, others: Floats) -> Floats:
     """Intersection over union, for each of `some` (rows) with each of `others` (columns)."""
     a, b = some[:, None, :4], others[None, :, :4]

@@ -59,12 +59,12 @@ class Classifier(nn.Module):
         self.trunk.train()
         return shape[1]
 
-    def features(self, images: Tensor) -> Tensor:
-        """The deepest maps, averaged over the image."""
-        return self.neck(self.trunk(images)).mean(dim=(2, 3))
+    def maps(self, images: Tensor) -> Tensor:
+        """The deepest feature maps."""
+        return self.neck(self.trunk(images))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.dense(self.dropout(self.features(images)))
+        return self.dense(self.dropout(self.maps(images).mean(dim=(2, 3))))
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.sigmoid() if self.design.task == "multilabel" else logits.softmax(dim=1)

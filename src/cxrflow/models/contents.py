@@ -13,6 +13,7 @@ BATCH = 16
 """Images scored at once."""
 CROPPER = "cropper.safetensors"
 DECISION = "decision.json"
+HEAT = "heat.json"
 WEIGHTS = "weights.safetensors"
 
 

@@ -38,15 +38,24 @@ def _dilate(masks: torch.Tensor, reach: int) -> torch.Tensor:
     return F.max_pool2d(wide, (2 * reach + 1, 1), stride=1, padding=(reach, 0))
 
 
+def _extent(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+    return np.array([columns[0], rows[0]]) / len(mask), np.array(
+        [columns[-1] + 1, rows[-1] + 1]
+    ) / len(mask)
+
+
+def is_plausible(mask: np.ndarray) -> bool:
+    if not PLAUSIBLE_AREA[0] <= mask.mean() <= PLAUSIBLE_AREA[1]:
+        return False
+    start, end = _extent(mask)
+    return bool((end - start).min() >= SHORTEST_SIDE)
+
+
 def lung_box(mask: np.ndarray, side: int, margin: float) -> np.ndarray:
     """The box around a square mask, `margin` of the image wider each way, in an image of `side`."""
-    whole = np.array([0, 0, side, side])
-    if not PLAUSIBLE_AREA[0] <= mask.mean() <= PLAUSIBLE_AREA[1]:
-        return whole
-    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
-    start = np.array([columns[0], rows[0]]) / len(mask)
-    end = np.array([columns[-1] + 1, rows[-1] + 1]) / len(mask)
-    if (end - start).min() < SHORTEST_SIDE:
-        return whole
+    if not is_plausible(mask):
+        return np.array([0, 0, side, side])
+    start, end = _extent(mask)
     box = np.concatenate([np.floor((start - margin) * side), np.ceil((end + margin) * side)])
     return box.clip(0, side).astype(int)

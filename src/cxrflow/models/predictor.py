@@ -1,42 +1,68 @@
 """Lung cropper, members and rule: from stored pixels to probabilities."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from cxrflow.models.classifier import Classifier
 from cxrflow.models.contents import CROPPER, Contents, member_file
 from cxrflow.models.cropper import Cropper
 from cxrflow.models.device import pick_device, place
+from cxrflow.models.memory import reuse_memory
 from cxrflow.models.rules import RULES
 from cxrflow.models.storage import load_network
 from cxrflow.models.unet import UNet
 
 
+class Reading(NamedTuple):
+    """What one forward pass of a network gives for a batch."""
+
+    probabilities: np.ndarray
+    features: np.ndarray
+    """The deepest maps, averaged over the image."""
+    activations: np.ndarray
+    """(images, classes, height, width): each position's part in each class's output."""
+
+
+def for_scoring(network: Classifier) -> Classifier:
+    reuse_memory()
+    place(network, pick_device())
+    return network.eval()
+
+
 @torch.inference_mode()
-def score(
-    network: Classifier, pixels: np.ndarray, boxes: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Probabilities and deepest features. Always float32, whatever precision training used."""
-    images = network.design.preprocessing(pixels, boxes, network.dense.weight.device)
-    features = network.features(images)
+def score(network: Classifier, pixels: np.ndarray, boxes: np.ndarray | None) -> Reading:
+    """Always float32, whatever precision training used."""
+    maps = network.maps(network.design.preprocessing(pixels, boxes, network.dense.weight.device))
+    features = maps.mean(dim=(2, 3))
     probabilities = network.probabilities(network.dense(features).double())
-    return probabilities.cpu().numpy(), features.cpu().numpy()
+    activations = F.conv2d(maps, network.dense.weight[..., None, None])
+    return Reading(*(x.cpu().numpy() for x in (probabilities, features.half(), activations)))
+
+
+class Prediction(NamedTuple):
+    probabilities: np.ndarray
+    """The rule's (images, classes), before calibration."""
+    members: list[Reading]
+    boxes: np.ndarray | None
 
 
 class Predictor:
     def __init__(self, folder: Path) -> None:
         self.contents = contents = Contents.read(folder)
-        self.members = [load_network(Classifier, member_file(folder, n)) for n in contents.members]
-        for member in self.members:
-            place(member, pick_device())
+        files = (member_file(folder, name) for name in contents.members)
+        self.members = [for_scoring(load_network(Classifier, file)) for file in files]
         self.cropper = None
         if contents.margin is not None:
             self.cropper = Cropper(load_network(UNet, folder / CROPPER), contents.margin)
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        """Uncalibrated (images, classes) probabilities for a batch of stored pixels."""
-        boxes = self.cropper.boxes(pixels) if self.cropper else None
-        scores = np.stack([score(member, pixels, boxes)[0] for member in self.members])
-        return RULES[self.contents.rule](scores, self.contents.weights, self.contents.task)
+    def __call__(self, pixels: np.ndarray) -> Prediction:
+        contents, boxes = self.contents, self.cropper.boxes(pixels) if self.cropper else None
+        members = [score(member, pixels, boxes) for member in self.members]
+        scores = np.stack([member.probabilities for member in members])
+        return Prediction(
+            RULES[contents.rule](scores, contents.weights, contents.task), members, boxes
+        )

@@ -62,6 +62,11 @@ def summary(about: About, tables: Tables) -> list[str]:
     return lines
 
 
+def kappas(tables: Tables) -> dict[str, float]:
+    rows = _means(tables["agreement"], CONSENSUS, "ours")
+    return {f"kappa {reader}": kappa for reader, kappa in rows[["reader", "kappa"]].to_numpy()}
+
+
 def cautions(about: About, tables: Tables) -> Iterator[str]:
     """What was assumed or left out."""
     if len(about["readers"]) == 2:
@@ -99,7 +104,7 @@ def sections(about: About, tables: Tables) -> dict[str, list[Block]]:
         parts[REFERENCES[against][0]] = _against(rows, against)
     if "average_precision" in tables:
         for model in tables["average_precision"]["model"].unique():
-            parts[f"Average precision of {model}"] = _model(tables, model)
+            parts[f"Average precision of {model}"] = precision(tables, model)
     parts["At each IoU threshold"] = _thresholds(rows)
     return {title: [block for block in blocks if block] for title, blocks in parts.items()}
 
@@ -144,7 +149,7 @@ def _against(rows: pd.DataFrame, against: str) -> Iterator[Block]:
     yield _picture("Agreement by IoU threshold, with 95% bands.", figures.against_threshold, each)
 
 
-def _model(tables: Tables, model: str) -> Iterator[Block]:
+def precision(tables: Tables, model: str) -> Iterator[Block]:
     rows, curves, tests = (
         tables[name][tables[name]["model"].eq(model)] if name in tables else pd.DataFrame()
         for name in ("average_precision", "curves", "tests")
@@ -187,9 +192,9 @@ def _thresholds(rows: pd.DataFrame) -> Iterator[Block]:
         ours, paper = (own[own["counting"].eq(counting)] for counting in ("ours", "paper"))
         yield table(
             f"{reader} against the consensus",
-            ours.assign(images=paper["fn"].to_numpy()),
-            ["threshold", *CELLS, "images", *FIGURES],
-            headings={"threshold": "IoU", "images": "FN, paper", "precision": "PPV, %"},
+            ours.assign(fn_paper=paper["fn"].to_numpy()),
+            ["threshold", *CELLS, "fn_paper", *FIGURES],
+            headings={"threshold": "IoU", "precision": "PPV, %"},
         )
 
 

@@ -82,6 +82,12 @@ COLUMNS: dict[str, tuple[str, Style | None]] = {
     "threshold": ("Threshold", "{:.4g}".format),
     "difference": ("Difference", "{:+.3f}".format),
     "gain": ("Model minus reader, points", lambda share: f"{100 * share:+.1f}"),
+    "map": ("mAP", FIGURE),
+    "validation_map": ("Validation mAP", FIGURE),
+    "iou": ("Mean IoU", FIGURE),
+    "hit_rate": ("Hit rate, %", percent),
+    "hit_rate_called": ("Hit rate if called, %", percent),
+    "fn_paper": ("FN, paper", COUNT),
     "p": ("p", p_value),
     "p_holm": ("p, Holm", p_value),
     "p_mcnemar": ("p, McNemar", p_value),
@@ -92,7 +98,7 @@ COLUMNS: dict[str, tuple[str, Style | None]] = {
     "column": ("By", None),
 }
 # Our own keys, which read better with spaces. Users' text is shown as it is.
-SPACED = ("point", "rule")
+SPACED = ("point", "rule", "method")
 
 
 def number(value: Any, style: Style) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cxrflow.report.blocks import Picture, Table, table
+from cxrflow.report.blocks import Block, Picture, Table, table
 from cxrflow.report.evaluation import Evaluation
 
 
@@ -19,6 +19,8 @@ class Facts:
     crop: dict[str, Any] = field(default_factory=dict)
     registered: dict[str, Any] = field(default_factory=dict)
     promotion: dict[str, Any] = field(default_factory=dict)
+    localization: list[Block] = field(default_factory=list)
+    agreement: list[Block] = field(default_factory=list)
 
     @property
     def about(self) -> dict[str, Any]:

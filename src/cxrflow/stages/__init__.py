@@ -11,6 +11,8 @@ STAGES = (
     "train",
     "ensemble",
     "evaluate",
+    "localize",
+    "agreement",
     "register",
     "promote",
     "report",

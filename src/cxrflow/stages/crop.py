@@ -46,12 +46,14 @@ def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     params = study.params
     cropper = Cropper(load_network(UNet, weights), params.segment.margin)
     rows = pd.read_parquet(study.radiographs).drop_duplicates("file_hash")
-    corners = find_boxes(cropper, examples(study, rows, np.zeros(len(rows))))
+    corners, whole = find_boxes(
+        cropper, examples(study, rows, np.zeros(len(rows))), params.data.size
+    )
     sides = corners[:, 2:] - corners[:, :2]
     held_out = "validation" if params.evaluate.sealed else "test"
     summary = {
         "images": len(rows),
-        "whole_image": int((sides == params.data.size).all(axis=1).sum()),
+        "whole_image": whole,
         "upsampled": int((sides < params.train.largest).any(axis=1).sum()),
         **score_cropper(cropper, outlined(study, held_out)),
     }

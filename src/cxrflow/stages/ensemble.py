@@ -37,7 +37,7 @@ def run(study: Study) -> None:
     _write_model(study, last, served, records, combined[served.name][:count])
 
     best = load_network(Classifier, study.train / records[served.members[0]].folder / WEIGHTS)
-    features = [score_examples(best, getattr(last, s), "features", features=True) for s in SIDES]
+    features = [score_examples(best, getattr(last, s), "features", "features")[0] for s in SIDES]
     extra = combined | {"served": combined[served.name], "features": np.concatenate(features)}
     for phase in params.phases:
         own = {n: scores[n] for n, r in records.items() if r.params["phase"] == phase.name}

@@ -1,7 +1,5 @@
 """The served score's predictions, figures, tables and plots."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -15,6 +13,7 @@ from cxrflow.report.candidates import PhaseScores, calibration_note, model_table
 from cxrflow.report.evaluation import evaluate, headline
 from cxrflow.report.figures.models import search
 from cxrflow.report.plotting import draw
+from cxrflow.stages.readers import without_names
 from cxrflow.stages.study import Study
 from cxrflow.stats.calls import read_calls
 from cxrflow.stats.decision import Decision
@@ -27,7 +26,6 @@ PLOTS = {
     "roc": (roc_rows, ["false_positive_rate", "sensitivity"]),
     "reliability": (reliability_rows, ["predicted", "observed"]),
 }
-NAMELESS = re.compile(r"(simulated )?(reader|radiologist|r)?[ _-]?\d{1,3}|reader[ _-]\w", re.I)
 
 
 def run(study: Study) -> None:
@@ -108,7 +106,4 @@ def _readings(study: Study, scored: Scored) -> Readings:
     readings = read_calls(study.root / path, scored, known)
     if not readings:
         print(f"{path} has no call on a test radiograph, so there is no reader study.")
-    if all(map(NAMELESS.fullmatch, readings)):
-        return readings
-    print("In the report,", ", ".join(f"{r} is reader {n}" for n, r in enumerate(readings, 1)))
-    return {f"reader {number}": one for number, one in enumerate(readings.values(), 1)}
+    return without_names(readings)

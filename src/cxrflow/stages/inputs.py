@@ -34,6 +34,11 @@ def examples(
     return Examples(store, files, pictures, patients, targets, boxes, masks)
 
 
+def crops(study: Study, file_hashes: pd.Series | pd.Index) -> np.ndarray | None:
+    boxes = pd.read_parquet(study.boxes).set_index("file_hash")
+    return boxes.loc[file_hashes, CORNERS].to_numpy() if len(boxes) else None
+
+
 def outlined(study: Study, side: str) -> Examples:
     """The radiographs on one side of the split that have a lung mask in `segment.source`."""
     rows, settings = pd.read_parquet(study.radiographs), study.params.segment
@@ -51,9 +56,7 @@ def outlined(study: Study, side: str) -> Examples:
 
 def lesson(study: Study, phase: Phase, *, starts: bool = True) -> Lesson:
     data = read_phase(study.phase_file(phase.name))
-    boxes = pd.read_parquet(study.boxes).set_index("file_hash")
-    own = boxes.loc[data.rows.file_hash, CORNERS].to_numpy() if len(boxes) else None
-    everything = examples(study, data.rows, data.targets, own)
+    everything = examples(study, data.rows, data.targets, crops(study, data.rows.file_hash))
     train, validation, test = (
         everything[(data.rows.split == side).to_numpy()] for side in ("train", "validation", "test")
     )

@@ -1,13 +1,15 @@
 """Show every record in MLflow, and register the U-Net, each network and the ensemble."""
 
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from cxrflow.atomic import read_json, write_json
 from cxrflow.digest import digest, digest_code, digest_files
-from cxrflow.models.contents import CROPPER, WEIGHTS, Contents
+from cxrflow.models.contents import CROPPER, HEAT, WEIGHTS, Contents
 from cxrflow.records import Record, flatten, read_records
+from cxrflow.stages.chapters import read_metrics
 from cxrflow.stages.study import Study
 from cxrflow.tracking.registry import register
 from cxrflow.tracking.runs import publish
@@ -29,9 +31,17 @@ def run(study: Study) -> None:
     tags |= {record.name: _uri(versions[record.name]) for record in read_records(study.segment)}
     run_id = publish(tracker, _ensemble_record(study, served, members), files=study.evaluation)
     about = f"The {served.rule.replace('_', ' ')} of {len(members)} networks. {NOTICE}"
-    version = register(tracker, name, study.model, run_id, tags, about)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = shutil.copytree(study.model, Path(scratch, "model"))
+        shutil.copyfile(study.heat, folder / HEAT)
+        version = register(tracker, name, folder, run_id, tags, about)
+    for folder in (study.localization, study.agreement):
+        if metrics := read_metrics(folder):
+            facts = {"kind": folder.name, "parent": f"models:/{name}/{version}"}
+            record = Record(folder.name, facts, metrics, key=digest_files(folder))
+            publish(tracker, record, run_id, files=folder)
     write_json(study.registered, {"name": name, "version": version, "members": members})
-    print(f"Registered version {version} of {name}, with its {len(members)} members.")
+    print(f"Registered version {version} of {name}, with each of its members.")
 
 
 def _uri(model: dict[str, str]) -> str:

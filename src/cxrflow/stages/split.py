@@ -13,6 +13,7 @@ from cxrflow.data.strata import SIDES
 from cxrflow.data.table import write_table
 from cxrflow.data.vendors import anonymise, pseudonyms
 from cxrflow.errors import InputError
+from cxrflow.stages.readers import read_annotations
 from cxrflow.stages.study import Study
 
 LISTED = ["image_id", "patient_id", "source", "row", "path", "cause", "detail"]
@@ -23,8 +24,13 @@ def run(study: Study) -> None:
     earlier = _earlier_split(study)
     cohort, masked = admit_masked(pd.read_parquet(study.cohort), params.segment.source)
     minor = minor_in(cohort[cohort.excluded == ""], settings)
+    annotated = set(read_annotations(study)["image_id"]) if settings.annotated_to_test else ()
     cohort = split_patients(
-        cohort, settings, earlier=earlier, question_sources=params.phases[-1].sources
+        cohort,
+        settings,
+        earlier=earlier,
+        question_sources=params.phases[-1].sources,
+        annotated=annotated,
     )
     if minor:
         unless = " unless kept elsewhere" if settings.keep else ""
@@ -32,7 +38,8 @@ def run(study: Study) -> None:
     if settings.anonymise_vendors:
         names = pseudonyms(cohort.vendor[cohort.excluded == ""], minor)
         cohort = anonymise(cohort, names)
-        print(f"Vendors: {', '.join(f'{alias} is {name}' for name, alias in names.items())}.")
+        key = ", ".join(f"{alias} is {name}" for name, alias in names.items())
+        print(f"Vendors: {key or 'none is recorded'}.")
 
     phases, causes = zip(*(select(cohort, phase, settings) for phase in params.phases), strict=True)
     cohort = mark_unused(cohort, causes, masked)

@@ -10,19 +10,22 @@ from cxrflow.errors import InputError
 from cxrflow.identity import folder_identity
 from cxrflow.stages.study import Study
 
-PACKAGES = ("data", "models", "training", "stats", "report", "tracking")
+PACKAGES = ("data", "models", "training", "stats", "localization", "report", "tracking")
 
 
 def run(study: Study) -> None:
     params = study.params
     weights = [b.weights for b in params.train.backbones if b.weights not in ("imagenet", "random")]
     files = (f for source in params.data.sources.values() for f in source_files(source, study.root))
+    boxes = _contents(study, "localize.boxes", params.localize.boxes)
     stamps = {f"{package}-code": digest_code(package) for package in PACKAGES} | {
         "stages-code": digest(digest_code("stages"), digest_code(".")),
         "sources": digest(_listing(files), folder_identity(study.store)),
         "kept-split": _contents(study, "split.keep", [params.split.keep]),
         "weights": _contents(study, "a backbone's weights", weights),
         "calls": _contents(study, "evaluate.calls", [params.evaluate.calls]),
+        "boxes": boxes,
+        "test-boxes": digest(params.split.annotated_to_test and [boxes, params.localize.labels]),
         # DVC cannot watch a key that params.yaml may leave out.
         "input-size": str(params.train.largest),
         "sealed": str(params.evaluate.sealed),
@@ -45,7 +48,7 @@ def _listing(files: Iterable[Path]) -> list[tuple[str, int, int]]:
 def _contents(study: Study, key: str, names: Iterable[str | Path | None]) -> str:
     files = [study.root / name for name in names if name]
     for file in files:
-        if not file.is_file():
+        if not file.exists():
             raise InputError(
                 "missing_file", f"params.yaml: {key} names {file}, which is not there."
             )

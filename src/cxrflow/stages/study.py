@@ -48,6 +48,13 @@ class Study:
         self.metrics = out / "metrics.json"
         self.evaluation = out / "evaluation"
         self.plots = out / "plots"
+        # localize, agreement
+        self.localization = out / "localization"
+        self.heat = out / "maps" / "heat.json"
+        self.detections = out / "maps" / "detections.parquet"
+        self.gallery = out / "gallery"
+        self.overlays = self.gallery / "overlays.svg"
+        self.agreement = out / "agreement"
         # register, promote, report
         self.registered = out / "registered.json"
         self.promotion = out / "promotion.json"

@@ -14,9 +14,9 @@ from torch.optim import SGD, Adam, AdamW, Optimizer
 from cxrflow.errors import InputError
 from cxrflow.models.classifier import Classifier
 from cxrflow.models.device import pick_device, place, uses_bfloat16
+from cxrflow.models.memory import reuse_memory
 from cxrflow.models.storage import Network
 from cxrflow.progress import progress
-from cxrflow.training import memory
 from cxrflow.training.augmentation import augment
 from cxrflow.training.checkpoint import Checkpoint, Curves
 from cxrflow.training.examples import Examples
@@ -97,7 +97,7 @@ class Fit:
         batches = self.train.batches(settings.batch, random.permutation(len(self.train)))
         total = torch.zeros((), device=self.device)
         self.network.train()
-        memory.start_epoch()
+        reuse_memory()
         for step, batch in enumerate(progress(batches, f"{self.name}, epoch {epoch + 1}", steps)):
             done = (epoch + (step + 0.5) / steps) / self.epochs
             for group, peak in zip(self.optimiser.param_groups, self.peaks, strict=True):

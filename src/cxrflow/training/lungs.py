@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cxrflow.models.contents import BATCH
-from cxrflow.models.cropper import Cropper, lung_box
+from cxrflow.models.cropper import Cropper, is_plausible, lung_box
 from cxrflow.models.preprocessing import Preprocessing
 from cxrflow.models.unet import UNetDesign
 from cxrflow.progress import progress
@@ -27,9 +27,12 @@ def unet_job(examples: Examples, settings: SegmentSettings, root: Path) -> Job:
     return Job(NAME, "cropper", "segment", design, start, train, stop, settings.fit, seed, root)
 
 
-def find_boxes(cropper: Cropper, examples: Examples) -> np.ndarray:
+def find_boxes(cropper: Cropper, examples: Examples, side: int) -> tuple[np.ndarray, int]:
+    """Each image's box, and the number whose mask was implausible, so that they stay whole."""
     batches = progress(examples.batches(BATCH), "finding lungs", examples.count_batches(BATCH))
-    return np.concatenate([cropper.boxes(batch.pixels()) for batch in batches])
+    masks = (mask for batch in batches for mask in cropper.masks(batch.pixels()))
+    found = [(lung_box(mask, side, cropper.margin), is_plausible(mask)) for mask in masks]
+    return np.array([box for box, _ in found]), sum(not plausible for _, plausible in found)
 
 
 def compare_masks(cropper: Cropper, examples: Examples) -> tuple[np.ndarray, np.ndarray]:

@@ -7,8 +7,7 @@ import numpy as np
 from cxrflow.atomic import read_json, write_json, writing
 from cxrflow.models.classifier import Classifier, count_parameters, share_kept
 from cxrflow.models.contents import BATCH
-from cxrflow.models.device import pick_device, place
-from cxrflow.models.predictor import score
+from cxrflow.models.predictor import for_scoring, score
 from cxrflow.models.storage import load_network
 from cxrflow.progress import progress
 from cxrflow.records import Record
@@ -19,13 +18,14 @@ from cxrflow.training.selection import validation_metrics
 
 
 def score_examples(
-    network: Classifier, examples: Examples, label: str, *, features: bool = False
-) -> np.ndarray:
-    """Probabilities, or the deepest features at half precision."""
-    place(network, pick_device())
+    network: Classifier, examples: Examples, label: str, *parts: str
+) -> list[np.ndarray]:
+    """The named parts of the network's `Reading` of every example."""
+    for_scoring(network)
     batches = progress(examples.batches(BATCH), label, examples.count_batches(BATCH))
-    results = (score(network, batch.pixels(), batch.boxes) for batch in batches)
-    return np.concatenate([deep.astype(np.float16) if features else p for p, deep in results])
+    readings = (score(network, batch.pixels(), batch.boxes) for batch in batches)
+    kept = [[getattr(reading, part) for part in parts] for reading in readings]
+    return [np.concatenate(each) for each in zip(*kept, strict=True)]
 
 
 def read_scores(folder: Path, side: str) -> np.ndarray:
@@ -43,7 +43,8 @@ def train_and_score(job: Job, lesson: Lesson) -> Record:
         network = load_network(Classifier, job.weights)
         for side, examples in sides.items():
             with writing(job.folder / f"{side}.npy") as scratch:
-                np.save(scratch, score_examples(network, examples, f"{job.name}, scoring {side}"))
+                label = f"{job.name}, scoring {side}"
+                np.save(scratch, score_examples(network, examples, label, "probabilities")[0])
         size = {"parameters": count_parameters(network), "share_kept": share_kept(network)}
         write_json(file, {"images": wanted, "size": size})
     scores = read_scores(job.folder, "validation")

@@ -143,7 +143,7 @@ class SegmentSettings(Section):
     """Maps at the U-Net's first level."""
     dropout: Rate = 0.5
     """The rate of the Gaussian dropout in the encoder."""
-    margin: float = Field(0.03, ge=0, le=0.5)
+    margin: float = Field(0.06, ge=0, le=0.5)
     """Added around the lungs' box on each side, as a share of the image."""
     stop_share: Share = 0.1
     """The share of training patients set aside for early stopping."""

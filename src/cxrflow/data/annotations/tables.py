@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cxrflow.data.annotations import via
+from cxrflow.data.annotations import masks, via
 from cxrflow.data.annotations.rows import BOX, SIZE, is_reviewed
 from cxrflow.data.importers import nih, rsna
 from cxrflow.data.settings import Source
@@ -86,15 +86,17 @@ def _rsna(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def _general_blockchain(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """The list of masks drawn on Cohen's images, which gives the box around each."""
-    boxes = table.rename(columns={"filename": "image_id", "template_name": "label"})
-    sides = {"x": "left", "y": "top", "width": "width", "height": "height"}
-    size = table["resolution"].str.partition("x")
-    return boxes[["image_id", "label"]].assign(
-        **{name: table[f"minimal_{side}"] for name, side in sides.items()},
-        image_width=size[0],
-        image_height=size[2],
-    )
+    """Masks drawn on Cohen's images. Each is a crop, and one mask may cover both lungs."""
+    rows, numbers = [], []
+    for row in table.itertuples():
+        width, _, height = row.resolution.partition("x")
+        image = {"image_id": row.filename, "image_width": width, "image_height": height}
+        regions = masks.from_file(path.parent / row.mask, row.mask) if row.mask else []
+        for box in (region for region in regions if "x" in region):
+            placed = box | {"x": box["x"] + float(row.left), "y": box["y"] + float(row.top)}
+            rows.append(image | {"label": row.template_name} | {k: str(placed[k]) for k in BOX})
+            numbers.append(row.Index)
+    return pd.DataFrame(rows, numbers)
 
 
 LAYOUTS = {"bbox_[x": _nih, "patientid": _rsna, "minimal_top": _general_blockchain}

@@ -12,6 +12,7 @@ from cxrflow import atomic
 from cxrflow.data.phantoms.chest import draw_chest
 from cxrflow.data.phantoms.dice import Dice, Field
 from cxrflow.data.phantoms.files import Attributes, dicom_bytes, mask_bytes
+from cxrflow.data.phantoms.outlines import outline
 from cxrflow.data.phantoms.people import Patient, Vendor, enrol, read
 from cxrflow.errors import InputError
 from cxrflow.progress import progress
@@ -22,6 +23,7 @@ COLUMNS = {
     "manifest": "path,patient_id,label,vendor,site,view,sex,age,study_date,mask",
     "boxes": "image_id,x,y,width,height",
     "calls": "image_id,reader,call",
+    "reader_boxes": "image_id,reader,label,x,y,width,height",
 }
 
 
@@ -36,7 +38,8 @@ class Exposure:
 def draw_phantoms(folder: Path, *, patients: int = PATIENTS, seed: int = 0, size: int = 256) -> int:
     """Fill a new folder with DICOM files of about `size` pixels a side, and return their number.
 
-    Beside them go `manifest.csv`, lung masks, `boxes.csv` and simulated readers' `calls.csv`.
+    Beside them go `manifest.csv`, lung masks, the opacities' `boxes.csv`, and simulated readers'
+    `calls.csv` and `reader_boxes.csv`.
     """
     folder = Path(folder).resolve()
     if patients < 1:
@@ -89,6 +92,7 @@ def _draw(exposure: Exposure, folder: Path, seed: int, size: int) -> dict[str, l
         "manifest": [(path, who.patient_id, who.label, *about, mask)],
         "boxes": [(path, *box) for box in chest.boxes],
         "calls": [(path, *call) for call in read(who, dice).items()],
+        "reader_boxes": [(path, *row) for row in outline(chest, who.label, exposure.name)],
     }
 
 

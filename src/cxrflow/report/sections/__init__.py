@@ -20,6 +20,8 @@ SECTIONS: dict[str, Callable[[Facts], Iterator[Block]]] = {
     "Calibration": performance.calibration,
     "Subgroups": groups.subgroups,
     "Readers": groups.readers,
+    "Heat maps": lambda facts: iter(facts.localization),
+    "Agreement on boxes": lambda facts: iter(facts.agreement),
     "Registered versions": models.versions,
     "How to read the figures": performance.methods,
 }

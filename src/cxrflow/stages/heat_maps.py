@@ -1,0 +1,130 @@
+"""The localize stage's work when there are readers' boxes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.atomic import write_text
+from cxrflow.data.phases import read_phase
+from cxrflow.data.table import write_table
+from cxrflow.errors import InputError
+from cxrflow.localization import heat
+from cxrflow.localization.agreement import precision_rows
+from cxrflow.localization.boxes import by_image, to_rows
+from cxrflow.localization.comparison import CALLED, MapModel, Maps, Side, choose_models, score_model
+from cxrflow.localization.settings import MapChoice
+from cxrflow.models.classifier import Classifier
+from cxrflow.models.contents import WEIGHTS, Contents
+from cxrflow.models.storage import load_network
+from cxrflow.records import read_records
+from cxrflow.report import gallery, heat_maps
+from cxrflow.stages import inputs
+from cxrflow.stages.chapters import write_chapter
+from cxrflow.stages.readers import read_annotations, without_names
+from cxrflow.stages.study import Study
+from cxrflow.stats.calls import blind_name
+from cxrflow.training.scoring import score_examples
+
+
+def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.DataFrame]:
+    """The served map's settings, and its boxes with the readers' on the held-out radiographs."""
+    params, contents = study.params, Contents.read(study.model)
+    held_out = "validation" if params.evaluate.sealed else "test"
+    phase = read_phase(study.phase_file(params.phases[-1].name))
+    counted = phase.targets[:, choice.target] | (not params.localize.only_target)
+    rows = phase.rows[counted].set_index("file_hash")
+    boxes = read_annotations(study)
+    readers = without_names({name: by_image(own) for name, own in boxes.groupby("reader")})
+    rows = rows[rows.index.isin(boxes["image_id"])].assign(patient_id=rows.patient_group)
+    train, validation, side = (
+        Side.of(rows[rows.split == name], readers, pooled=params.localize.pooled)
+        for name in ("train", "validation", held_out)
+    )
+    if not side.boxed:
+        raise InputError(
+            "no_boxes",
+            f"params.yaml: no {held_out} radiograph of the last phase has a box in localize.boxes. "
+            "`cxrflow annotation-set` exports them for readers, and split.annotated_to_test puts "
+            "annotated patients in test.",
+        )
+    networks = _networks(study)
+    maps = _maps(study, networks, rows[rows.split.isin(["validation", held_out])], choice.target)
+    models = choose_models(maps, networks, contents.members, train, validation, params.localize)
+    served = models[0][0]
+    (found,) = maps.detect(served, side, [served.threshold])
+
+    patients = side.images["patient_id"]
+    tables = heat_maps.as_tables(
+        [("models", row) for model, area in models for row in _rows(maps, model, area, side)]
+        + [
+            (t, {"model": served.name} | r)
+            for t, r in precision_rows(found, side.references, patients)
+        ]
+    )
+    headline = heat_maps.headline(tables["models"], held_out)
+    blocks = heat_maps.blocks(tables, held_out, contents.classes[choice.target])
+    write_chapter(study.localization, blocks, tables, headline)
+    _draw_gallery(study, maps, served, side, found)
+    print(
+        *heat_maps.verdicts(tables["models"]), "Wrote out/localization and out/gallery.", sep="\n"
+    )
+    drawn = pd.concat([to_rows(own, name) for name, own in side.readers.items()])
+    # Agreement counts boxes without ranking them, so the model draws only where it calls the class.
+    called = {i: own if maps.score(served, i) >= CALLED else own[:0] for i, own in found.items()}
+    everything = pd.concat([drawn, to_rows(called, served.name)]).join(
+        side.images[["width", "height", "patient_id"]].add_prefix("image_"), on="image_id"
+    )
+    return choice.model_copy(
+        update={"method": served.method, "threshold": served.threshold}
+    ), everything
+
+
+def _networks(study: Study) -> pd.DataFrame:
+    table = pd.DataFrame(
+        record.params | record.metrics | {"name": record.name, "folder": record.folder}
+        for record in read_records(study.train)
+    )
+    table = table[table["kind"].isin(["member", "baseline"])].set_index("name")
+    return table.sort_values("auc_validation", ascending=False, kind="stable")
+
+
+def _maps(study: Study, networks: pd.DataFrame, rows: pd.DataFrame, target: int) -> Maps:
+    corners = inputs.crops(study, rows.index)
+    examples = inputs.examples(study, rows.reset_index(), np.zeros(len(rows)), corners)
+    activations, probabilities = {}, {}
+    for name, folder in networks["folder"].items():
+        network = load_network(Classifier, study.train / folder / WEIGHTS)
+        parts = score_examples(network, examples, f"{name}, maps", "activations", "probabilities")
+        activations[name] = dict(zip(rows.index, parts[0], strict=True))
+        probabilities[name] = dict(zip(rows.index, parts[1][:, target], strict=True))
+    shares = [heat.WHOLE] * len(rows) if corners is None else corners / study.params.data.size
+    crops = dict(zip(rows.index, shares, strict=True))
+    return Maps(activations, probabilities, crops, target, network.design.task)
+
+
+def _rows(maps: Maps, model: MapModel, validation_map: float, side: Side) -> Iterator[dict]:
+    facts = {key: getattr(model, key) for key in ("name", "kind", "method", "threshold")}
+    return (
+        facts | {"validation_map": validation_map} | row for row in score_model(maps, model, side)
+    )
+
+
+def _draw_gallery(study: Study, maps: Maps, model: MapModel, side: Side, found: dict) -> None:
+    settings = study.params.localize
+    # In the order of their blind names, so that nobody picks the pictures that look best.
+    rows = side.images.loc[side.boxed].assign(file=side.images.image_id.map(blind_name) + ".png")
+    rows = rows.sort_values("file")[: settings.gallery]
+    overlays = [
+        gallery.Overlay(
+            study.root / row.path,
+            maps.heat(model, image),
+            {"model": found[image]} | {n: own.get(image) for n, own in side.readers.items()},
+        )
+        for image, row in rows.iterrows()
+    ]
+    for overlay, file in zip(overlays, rows["file"], strict=True):
+        overlay.save(study.gallery / file)
+    write_table(rows[["file", "image_id"]], study.gallery / "index.csv")
+    if settings.overlays_in_report and (sheet := gallery.sheet(overlays)):
+        write_text(study.overlays, sheet)

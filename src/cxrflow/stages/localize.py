@@ -1,0 +1,34 @@
+"""Score heat maps against readers' boxes, and draw the gallery."""
+
+import pandas as pd
+
+from cxrflow.atomic import write_text, writing
+from cxrflow.data.known import require_known
+from cxrflow.localization.settings import MapChoice
+from cxrflow.models.contents import Contents
+from cxrflow.stages.chapters import write_chapter
+from cxrflow.stages.study import Study
+
+
+def run(study: Study) -> None:
+    settings, classes = (
+        study.params.localize,
+        [c.lower() for c in Contents.read(study.model).classes],
+    )
+    target = (settings.target or classes[-1]).lower()
+    require_known(target, classes, where="localize.target", what="class")
+    choice = MapChoice(
+        target=classes.index(target), method=settings.methods[0], threshold=settings.thresholds[0]
+    )
+    note = "Overlays on radiographs, which may have a name burned in. Keep them with the data.\n"
+    write_text(study.gallery / "README.txt", note)
+    boxes = pd.DataFrame()
+    if settings.boxes:
+        from cxrflow.stages.heat_maps import score_heat_maps
+
+        choice, boxes = score_heat_maps(study, choice)
+    else:
+        write_chapter(study.localization)
+    write_text(study.heat, choice.model_dump_json(indent=1))
+    with writing(study.detections) as scratch:
+        boxes.to_parquet(scratch, index=False)

@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cxrflow.localization import heat
+from cxrflow.localization.comparison import Maps, Side, choose_models, score_model
+from cxrflow.localization.settings import LocalizeSettings
+from cxrflow.models.classifier import Classifier, ClassifierDesign
+from cxrflow.models.predictor import score
+from cxrflow.models.preprocessing import Preprocessing
+from cxrflow.report.heat_maps import verdicts
+
+
+@pytest.fixture(scope="module")
+def small():
+    """A network, the deepest maps of one image, and the activations that scoring gives for it."""
+    torch.manual_seed(0)
+    preprocessing, pixels = Preprocessing(40), torch.randint(255, (1, 40, 40)).byte().numpy()
+    design = ClassifierDesign(
+        "resnet18", "layer2", "conv", 0.5, "multiclass", (*"abc",), preprocessing
+    )
+    network = Classifier(design).eval()
+    maps = network.maps(preprocessing(pixels, None, torch.device("cpu"))).detach()
+    return network, maps, score(network, pixels, None).activations[0]
+
+
+def test_crm_is_the_squared_change_of_the_outputs_without_one_positions_features(small):
+    network, maps, activations = small
+    expected = np.zeros((5, 5))
+    for row, column in np.ndindex(5, 5):
+        without = maps.clone()
+        without[..., row, column] = 0
+        before, after = (network.dense(x.mean(dim=(2, 3))).detach() for x in (maps, without))
+        expected[row, column] = (before - after).square().sum()
+    crm = heat.METHODS["crm"](activations, 0, "multiclass")
+    np.testing.assert_allclose(crm / 25**2, expected, rtol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("method", "mix"), [("grad_cam", [0, 1, 0]), ("log_odds", [-0.5, 1, -0.5])]
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_gradient_maps_equal_those_from_a_backward_pass(small, method, mix, sign):
+    network, maps, activations = small
+    maps = (sign * maps).requires_grad_()
+    output = network.dense(maps.mean(dim=(2, 3))) @ torch.tensor(mix).float()
+    weights = torch.autograd.grad(output, maps)[0].mean(dim=(2, 3), keepdim=True)
+    expected = (weights * maps).sum(dim=1)[0].relu().detach()
+    ours = heat.METHODS[method](sign * activations, 1, "multiclass")
+    np.testing.assert_allclose(ours / 25, expected, atol=1e-6)
+
+
+@given(
+    st.integers(1, 6),
+    st.integers(1, 6),
+    st.floats(0, 0.3),
+    st.floats(0.7, 1),
+    st.integers(300, 3000),
+)
+def test_a_peak_comes_back_where_its_crop_lay_in_the_original(row, column, start, end, width):
+    raw = np.zeros((8, 8))
+    raw[row, column] = 1
+    placed, size = heat.place(raw, (start, 0.1, end, 0.6)), np.array([width, 1000])
+    expected = np.array([start + (column + 0.5) / 8 * (end - start), 0.1 + (row + 0.5) / 16]) * size
+    assert (abs(heat.peak_of(placed, size) - expected) <= 1.5 * size / heat.GRID).all()
+    ((x, y, wide, high, _),) = heat.boxes_of(placed, 0.5, 1, size)
+    assert x < expected[0] < x + wide and y < expected[1] < y + high
+
+
+def test_an_ensembles_map_drops_each_members_faint_heat_and_its_boxes_carry_peak_times_score():
+    first, second = np.zeros((2, 1, heat.GRID, heat.GRID))
+    first[0, :32, :16], first[0, 64:, 64:], first[0, 40:50] = 10, 5, 1.9
+    second[0, :32, :16] = 3
+    mean = heat.of_members([first, second], "cam", 0, "multilabel", heat.WHOLE)
+    assert (mean[0, 0], mean[100, 100], mean[45, 0]) == (1, 0.25, 0)
+    boxes = heat.boxes_of(mean, 0.2, 0.8, (256, 512))
+    np.testing.assert_allclose(boxes, [[0, 0, 32, 128, 0.8], [128, 256, 128, 256, 0.2]], rtol=1e-6)
+
+
+def drawn(places):
+    """Sides whose opacities lie in the given cells; one member sees them and one does not."""
+    sides, good, bad = [], {}, {}
+    for side, cells in zip(("train", "validation", "test"), places, strict=True):
+        ids, truth = [f"{side}-{number}" for number in range(len(cells))], {}
+        for image, cell in zip(ids, cells, strict=True):
+            truth[image] = np.array([[cell * 10, 20, 10, 10]], float)
+            good[image], bad[image] = np.zeros((2, 2, 8, 8))
+            good[image][1, 2, cell] = bad[image][1, 6, 6] = 1
+        images = pd.DataFrame({"width": 80, "height": 80, "patient_id": ids}, ids)
+        sides.append(Side.of(images, {"reader": truth}, pooled=False))
+    sure = dict.fromkeys(good, 0.9)
+    crops = dict.fromkeys(good, heat.WHOLE)
+    return Maps({"good": good, "bad": bad}, {"good": sure, "bad": sure}, crops, 1, "binary"), sides
+
+
+def compared(places, served):
+    maps, (train, validation, test) = drawn(places)
+    networks = pd.DataFrame({"kind": "member", "backbone": "one"}, ["bad", "good"])
+    models = choose_models(maps, networks, served, train, validation, LocalizeSettings(top=[2]))
+    rows = [
+        {"name": model.name, "kind": model.kind, "members": model.members} | row
+        for model, _ in models
+        for row in score_model(maps, model, test)
+    ]
+    return pd.DataFrame(rows).set_index("name", drop=False)
+
+
+def test_members_are_ranked_on_validation_boxes_and_a_good_map_beats_the_blind_one():
+    table = compared([[1, 3, 5] * 8] * 3, ["good"])
+    assert table.members["top 2"] == ("good", "bad")
+    assert (table.hit_rate["good"], table.hit_rate["bad"]) == (1, 0)
+    assert table.hit_rate["average annotation"] == pytest.approx(1 / 3)
+    assert " beats the " in next(verdicts(table))
+
+
+def test_a_map_that_loses_to_the_average_annotation_is_called_out():
+    assert "does NOT beat" in next(verdicts(compared([[3] * 12] * 3, ["bad"])))
+
+
+def test_without_earlier_boxes_nothing_is_tuned_and_the_baseline_is_two_lung_boxes():
+    table = compared([[], [], [1, 3, 5] * 4], ["good"])
+    assert table.members["top 2"] == ("bad", "good")
+    assert table.kind["two lung boxes"] == "image-blind"
