@@ -1,6 +1,6 @@
 # The demo: drawn chest phantoms, not patients. It takes every stage, each at toy size.
 # pipelines/ has the recipes for real studies, and docs/params.md has every key.
-name: demo
+name: phantom-demo
 
 data:
   sources:
@@ -32,17 +32,19 @@ segment:
 tune:
   trials: 2
   epochs: 1
+  search: [dropout]
 
 train:
   backbones:
-    - {name: mobilenet_v2, cut: blocks.3, head: pool, dropout: 0.2, members: 2}
-    - {name: resnet18, cut: layer2, head: pool, dropout: 0.2, members: 1}
-  size: 96
+    - {name: resnet18, cut: layer3, head: pool, dropout: 0.2, members: 2}
+    - {name: mobilenet_v2, cut: blocks.4, dropout: 0.2}
+  size: 112
   standardise: true
+  stop_share: 0.15
   fit:
-    learning_rate: 0.002
+    learning_rate: 0.001
     batch: 16
-    epochs: 4
+    epochs: 5
     augment: {turn: 6, shift: 4, flip: true}
 
 ensemble:

@@ -17,7 +17,7 @@ import psutil
 from dvc.utils.hydra import apply_overrides
 from ruamel.yaml import YAML
 
-import cxrflow  # noqa: F401  (switches telemetry off)
+from cxrflow.data.phantoms import draw_phantoms
 
 STUDIES = Path(__file__).with_name("studies")
 
@@ -42,14 +42,18 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="where studies are made")
     args = parser.parse_args()
     text = (STUDIES / f"{args.name}.yaml").read_text()
-    plan = YAML(typ="safe").load(text.replace("DATA", str(args.data.resolve())))
+    phantoms = args.work.resolve() / "phantoms"
+    if "PHANTOMS" in text and not phantoms.exists():
+        draw_phantoms(phantoms)
+    text = text.replace("DATA", str(args.data.resolve())).replace("PHANTOMS", str(phantoms))
+    plan = YAML(typ="safe").load(text)
     folder = args.work / args.name
     if not folder.exists():
         init = ["cxrflow", "init", str(folder), "--data", plan["data"]]
         subprocess.run([*init, "--recipe", plan.get("recipe", "default")], check=True)
         if "set" in plan:
             apply_overrides(folder / "params.yaml", plan["set"])  # as `dvc exp run -S` does
-    minutes, memory = measure(["dvc", "repro", *plan.get("until", [])], folder)
+    minutes, memory = measure(["dvc", "repro"], folder)
     print(f"{args.name}: {minutes:.1f} min, peak memory {memory:.2f} GB")
     result = folder / "out" / plan.get("result", "metrics.json")
     figures = json.loads(result.read_text())

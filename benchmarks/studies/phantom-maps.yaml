@@ -1,0 +1,11 @@
+# Heat maps of lung crops against the phantoms' drawn opacities.
+data: PHANTOMS/manifest.csv
+set:
+  - phases.0.classes={normal:[normal],opacity:[bacterial,viral]}
+  - segment.source=main
+  - +segment.size=64
+  - +segment.fit={learning_rate:0.003,batch:8,epochs:3}
+  - train.backbones=[{name:resnet18,cut:layer3,head:pool,members:2}]
+  - train.size=128
+  - train.fit.epochs=6
+  - localize.boxes=[PHANTOMS/boxes.csv]
