@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 from pydantic import ValidationError
 
@@ -67,6 +68,12 @@ CASES = {
 def test_each_rule_excludes_what_it_says(cohort_of, case):
     settings, columns, causes = CASES[case]
     assert list(apply_rules(cohort_of(**columns), CohortSettings(**settings)).excluded) == causes
+
+
+def test_the_flow_ends_on_the_last_phases_radiographs():
+    rows = pd.DataFrame({"image_id": [*"abc"], "patient_id": [*"112"], "excluded": ""})
+    last = flow(rows, CohortSettings(), rows.image_id[:1])[-1]
+    assert (last["excluded_images"], last["images"], last["patients"]) == (2, 1, 1)
 
 
 def test_the_flow_counts_a_patient_out_with_their_last_radiograph(cohort_of):

@@ -8,6 +8,8 @@ from cxrflow.data import selection, split
 from cxrflow.data.causes import wording
 from cxrflow.data.cohort import CohortSettings, rule_words
 
+EARLIER = {"earlier": "Used only in an earlier phase, or for the U-Net"}
+
 
 class Step(TypedDict):
     step: str
@@ -17,12 +19,18 @@ class Step(TypedDict):
     patients: int
 
 
-def flow(rows: pd.DataFrame, settings: CohortSettings) -> list[Step]:
+def flow(
+    rows: pd.DataFrame, settings: CohortSettings, asked: pd.Series | None = None
+) -> list[Step]:
     """A step for each cohort rule that is on, and for each other cause that excluded anything.
 
     A patient counts as excluded at the step that takes their last radiograph, so the counts add up.
+    Given `asked`, the last phase's image ids, the flow ends on those.
     """
-    rules, later = rule_words(settings), split.EXCLUSIONS | selection.EXCLUSIONS
+    rules, later = rule_words(settings), split.EXCLUSIONS | selection.EXCLUSIONS | EARLIER
+    if asked is not None:
+        aside = (rows.excluded == "") & ~rows.image_id.isin(asked)
+        rows = rows.assign(excluded=rows.excluded.mask(aside, *EARLIER))
     found = set(rows.excluded.unique()) - {""}
     at_ingest = {cause: wording(cause) for cause in sorted(found.difference(rules, later))}
     words = at_ingest | rules | {cause: later[cause] for cause in later if cause in found}

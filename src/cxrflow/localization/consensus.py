@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def shared_images(readers: Sequence[Drawn]) -> list[str]:
 
 
 def find_consensus(
-    readers: Sequence[Drawn], sizes: Mapping[str, Sequence[float]], *, pooled: bool = False
+    readers: Sequence[Drawn], sizes: Mapping[str, Any], *, pooled: bool = False
 ) -> Consensus:
     """STAPLE on each image alone or, if `pooled`, with one pair of rates for each reader."""
     grids = {image: _grid(readers, image, sizes[image]) for image in shared_images(readers)}

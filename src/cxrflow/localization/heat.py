@@ -34,7 +34,7 @@ METHODS: dict[str, Callable[[Floats, int, str], Floats]] = {
 }
 
 
-def place(raw: Floats, crop: Sequence[float] = WHOLE) -> Floats:
+def place(raw: Floats, crop: Sequence[float] = WHOLE) -> np.ndarray:
     """A network's map, scaled over 0-1, where its crop lay (left, top, right, bottom as shares)."""
     left, top, right, bottom = (round(edge * GRID) for edge in crop)
     inside = cv2.resize(raw.astype(np.float32), (right - left, bottom - top))
@@ -51,7 +51,7 @@ def of_members(
     return np.mean([heat * (heat >= NOISE) for heat in placed], axis=0)
 
 
-def boxes_of(heat: Floats, threshold: float, score: float, size: Sequence[float]) -> Floats:
+def boxes_of(heat: Floats, threshold: float, score: float, size: Floats) -> Floats:
     """x, y, width, height in an image of `size`, and confidence: peak heat times class score."""
     if not heat.any():
         return NO_DETECTIONS
@@ -61,7 +61,7 @@ def boxes_of(heat: Floats, threshold: float, score: float, size: Sequence[float]
     return np.column_stack([stats[1:, :4] * np.tile(size, 2) / GRID, peaks * score])
 
 
-def peak_of(heat: Floats, size: Sequence[float]) -> Floats:
+def peak_of(heat: Floats, size: Floats) -> Floats:
     """The hottest point's x and y, near the middle of a plateau; NaN for a blank map."""
     if not heat.any():
         return np.full(2, np.nan)

@@ -47,7 +47,9 @@ def save_network(network: Network, path: Path) -> None:
 
 def load_network(kind: type[N], path: Path) -> N:
     tensors, header = read_tensors(path)
-    design = {key: tuple(v) if isinstance(v, list) else v for key, v in header["design"].items()}
+    design: dict[str, Any] = {
+        key: tuple(v) if isinstance(v, list) else v for key, v in header["design"].items()
+    }
     design["preprocessing"] = Preprocessing(**design["preprocessing"])
     network = kind(_DESIGNS[kind](**design))
     network.load_state_dict(tensors)

@@ -30,12 +30,17 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
 class Flow:
     steps: list[dict[str, Any]]
     sides: list[dict[str, Any]]
 
 
-Block = str | Table | Picture | Flow | None
+Block = str | Table | Picture | Heading | Flow | None
 """A string is a paragraph. None is what a table or figure that does not apply comes to."""
 
 Style = Callable[[float], str]

@@ -38,9 +38,11 @@ class Overlay:
         axes.imshow(radiograph.pixels, cmap="gray", vmin=0, vmax=255, extent=extent)
         axes.imshow(heat, cmap="autumn", vmin=0, vmax=1, alpha=0.45 * heat, extent=extent)
         for number, (name, boxes) in enumerate(self.boxes.items()):
-            style = {"fill": False, "color": OUTLINES[number % len(OUTLINES)], "linewidth": 1.2}
+            colour = OUTLINES[number % len(OUTLINES)]
             for x, y, width, height in [] if boxes is None else boxes[:, :4]:
-                axes.add_patch(Rectangle((x, y), width, height, label=short(name), **style))
+                axes.add_patch(
+                    Rectangle((x, y), width, height, fill=False, color=colour, label=short(name))
+                )
         axes.set_axis_off()
 
     def save(self, path: Path) -> None:

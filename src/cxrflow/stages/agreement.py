@@ -13,6 +13,7 @@ def run(study: Study) -> None:
     from cxrflow.localization.agreement import measure_agreement
     from cxrflow.localization.comparison import SERVED
     from cxrflow.report import agreement
+    from cxrflow.report.blocks import Heading
 
     rows = pd.read_parquet(study.detections)
     images = rows.drop_duplicates("image_id").set_index("image_id").filter(like="image_")
@@ -26,6 +27,6 @@ def run(study: Study) -> None:
     tables = {name: result.tables[name] for name in ("agreement", "staple")}
     summary = agreement.summary(result.about, tables)
     sections = agreement.sections(result.about, tables).items()
-    blocks = [*summary, *(block for title, own in sections for block in [f"{title}.", *own])]
+    blocks = [*summary, *(block for title, own in sections for block in [Heading(title), *own])]
     write_chapter(study.agreement, blocks, tables, agreement.kappas(tables))
     print(*summary, "Wrote out/agreement.", sep="\n")

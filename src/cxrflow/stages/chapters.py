@@ -8,7 +8,7 @@ import pandas as pd
 
 from cxrflow.atomic import read_json, write_json, write_text, writing
 from cxrflow.data.table import write_table
-from cxrflow.report.blocks import Block, Picture, Table
+from cxrflow.report.blocks import Block, Heading, Picture, Table
 
 FILE = "chapter.json"
 
@@ -28,7 +28,7 @@ def write_chapter(
             elif isinstance(block, Table):
                 saved.append(asdict(block) | {"labels": list(block.labels)})
             else:
-                saved.append(block)
+                saved.append(asdict(block) if isinstance(block, Heading) else block)
         for name, table in (tables or {}).items():
             write_table(table, scratch / f"{name}.csv")
         known = {name: value for name, value in (metrics or {}).items() if pd.notna(value)}
@@ -45,6 +45,6 @@ def read_blocks(folder: Path) -> list[Block]:
             return saved
         if "file" in saved:
             return Picture(saved["caption"], (folder / saved["file"]).read_text("utf-8"))
-        return Table(**saved)
+        return Table(**saved) if "rows" in saved else Heading(**saved)
 
     return [block(saved) for saved in read_json(folder / FILE)["blocks"]]

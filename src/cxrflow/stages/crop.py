@@ -15,7 +15,8 @@ from cxrflow.stages.study import Study
 
 
 def run(study: Study) -> None:
-    boxes, summary = pd.DataFrame({"file_hash": []}), {}
+    boxes = pd.DataFrame({"file_hash": []})
+    summary: dict[str, Any] = {}
     if weights := _weights(study):
         boxes, summary = _crop(study, weights)
         contents = Contents(study.params.data.size, margin=study.params.segment.margin)

@@ -24,6 +24,7 @@ def run(study: Study) -> None:
     )
     write_text(study.report, render(facts))
     print(f"Wrote the report. Open {study.report}")
+    print("Next: `cxrflow ui` shows the runs, and `cxrflow predict FILES` uses the model.")
 
 
 def _overlays(study: Study) -> Picture | None:

@@ -55,7 +55,7 @@ def run(study: Study) -> None:
             write_phase(phase, scratch / f"{phase.name}.parquet")
     write_table(used[COLUMNS], study.split)
     write_table(excluded.assign(cause=excluded.excluded)[LISTED], study.excluded)
-    write_json(study.flow, flow(cohort, params.cohort))
+    write_json(study.flow, flow(cohort, params.cohort, phases[-1].rows.image_id))
 
     sides = ", ".join(f"{(used.split == side).sum():,} {side}" for side in SIDES)
     print(f"Wrote out/split.csv ({sides}) and out/excluded.csv ({len(excluded):,} left out).")

@@ -89,7 +89,7 @@ class Job:
 
     def record(self, curves: Curves, metrics: dict[str, float], **facts: Any) -> Record:
         design = asdict(self.design)
-        params = {"kind": self.kind, "phase": self.phase, "parent": self.start.name}
+        params: dict[str, Any] = {"kind": self.kind, "phase": self.phase, "parent": self.start.name}
         params |= design.pop("preprocessing") | design | flatten(self.settings.model_dump())
         params |= {"seed": self.seed, "code_version": code_version(), **facts}
         params |= {"data_digest": self.train.digest, "train_images": len(self.train)}

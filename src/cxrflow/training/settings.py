@@ -53,7 +53,7 @@ class FitSettings(Section):
     """Weight the loss so that each class counts alike."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` is bfloat16 where the hardware has it. Scores are always float32."""
-    augment: Augmentation = Augmentation()
+    augment: Augmentation = Augmentation.model_validate({})
     """Random changes to each training image."""
 
 
@@ -98,7 +98,7 @@ class TrainSettings(Section):
     """The share of training patients that each network sets aside for early stopping."""
     seed: int = Field(0, ge=0)
     """Every network's seed comes from this and its name."""
-    fit: FitSettings = FitSettings()
+    fit: FitSettings = FitSettings.model_validate({})
     """How each network is fitted."""
     per_phase: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Keys of `fit` that differ in a phase, under that phase's name."""
@@ -149,7 +149,7 @@ class SegmentSettings(Section):
     """The share of training patients set aside for early stopping."""
     seed: int = Field(0, ge=0)
     """The U-Net's seed."""
-    fit: FitSettings = FitSettings()
+    fit: FitSettings = FitSettings.model_validate({})
     """How the U-Net is fitted."""
 
     @model_validator(mode="after")

@@ -38,7 +38,9 @@ def search(
     own = {"cut": backbone.cut, "dropout": backbone.dropout, "learning_rate": fit.learning_rate}
     # A network that is inherited has its cut already.
     cuts = [] if start.network else cuts_of(backbone.name)
-    space = {key: value for key, value in _space(own, cuts).items() if key in settings.search}
+    space: dict[str, Any] = {
+        key: value for key, value in _space(own, cuts).items() if key in settings.search
+    }
     study.enqueue_trial({key: own[key] for key in space})
     for number in range(settings.trials):
         trial = study.ask(space)
