@@ -36,6 +36,7 @@ def test_rajaramans_recipe_has_nine_backbones_and_the_papers_counts():
         ("rules: [mean]", "rules: [median]", 'no rule "median". Choose from mean'),
         ("members:", "cut: layer3\n      members:", "Its cuts are blocks.2"),
         ("name: mobilenet_v2", "name: wide_resnet", "Write `weights: random`"),
+        ("name: mobilenet_v2", "name: MobileNet-V2", "Write mobilenet_v2"),
         ("size: 256", "size: 64", "Raise data.size"),
         ("name: main", "name: main\n    start: later", 'starts from "later"'),
         ("  fit:", "  per_phase: {mian: {epochs: 1}}\n  fit:", 'names "mian"'),

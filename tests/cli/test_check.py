@@ -56,3 +56,11 @@ def test_an_export_lists_unlabelled_images_and_draws_a_contact_sheet(tmp_path, c
     assert "2 usable radiographs of 2 patients" in printed
     tiles = np.hsplit(np.asarray(Image.open(tmp_path / "sheet.png")), 3)
     assert all(tile[:150].mean() > 80 for tile in tiles)
+
+
+def test_a_label_with_too_few_patients_to_split_is_named(tmp_path, capsys):
+    draw(tmp_path, *(f"{n}.png" for n in range(5)))
+    rows = "".join(f"{n}.png,{n},{'rare' if n == 4 else 'normal'}\n" for n in range(5))
+    (tmp_path / "m.csv").write_text("path,patient_id,label\n" + rows)
+    assert main(["check", str(tmp_path / "m.csv")]) == 0
+    assert "these have fewer: rare." in capsys.readouterr().out

@@ -83,3 +83,17 @@ def test_several_classes_get_the_overall_accuracy(evaluate):
 def test_a_second_score_is_tested_against_the_first(evaluate, shared):
     found = evaluate((shared / "reference" / "predictions_mixed.csv").read_text())
     assert found["tables"]["paired"][0]["p"] == pytest.approx(0.3635058923496)
+
+
+@pytest.mark.parametrize("heading", ["MRN", "Patient", "PatientID", "subject_id"])
+def test_patients_under_another_heading_still_cluster_the_interval(evaluate, heading):
+    rows = "".join(
+        f"\n{n // 3},{n // 3 % 2},{n * 37 % 10 / 20 + n // 3 % 2 / 4}" for n in range(30)
+    )
+    figures = evaluate(f"{heading},label,score{rows}")
+    assert figures["patients"] == 10
+    assert figures["auc"] == evaluate(f"patient_id,label,score{rows}")["auc"]
+
+
+def test_a_threshold_in_percent_is_refused_for_scores_between_0_and_1(evaluate):
+    assert "between 0 and 1" in evaluate(HEADER + GOOD, "--threshold", "40")

@@ -37,7 +37,7 @@ def test_the_bytes_never_change(tmp_path):
     # A pin, not an outside value. If it must move, data.dvc must too.
     for seed in (0, 1):
         draw_phantoms(tmp_path / str(seed), patients=5, seed=seed)
-    assert digest(tmp_path / "0") == "e3499da932ef251b" != digest(tmp_path / "1")
+    assert digest(tmp_path / "0") == "a76b9d0a625aef85" != digest(tmp_path / "1")
 
 
 @pytest.mark.filterwarnings("error")

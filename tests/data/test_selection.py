@@ -37,6 +37,13 @@ def choose(cohort, **phase):
         ("non-covid", "covid"),
         ("no finding", "mass"),
         ("mass", "nodule"),
+        ("pneumonia", "covid-19"),
+        ("viral", "sars-cov-2"),
+        ("not detected", "detected"),
+        ("clear", "abnormal"),
+        ("covid negative", "covid positive"),
+        ("covid_neg", "covid"),
+        ("sars-cov-2 not detected", "sars-cov-2 detected"),
     ],
 )
 def test_by_default_the_negative_label_comes_first(cohort_of, classes):

@@ -123,7 +123,7 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
     crop = {"images": 99, "whole_image": 1, "upsampled": 2, "dice": dice, "kept_99": None}
     write_json(study.crop_summary, crop)
     for chapter in (study.localization, study.agreement):
-        write_chapter(chapter)
+        write_chapter(chapter, ["A paragraph."])
     write_json(study.registered, {"name": "drawn", "version": 3, "members": []})
     write_json(study.promotion, {"promoted": True, "version": 3, "reason": "It is the first."})
     return study

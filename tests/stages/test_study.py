@@ -125,6 +125,15 @@ def test_no_patient_id_or_file_name_reaches_mlflow_or_the_report(study):
     assert not [file for file in files if file.suffix in (".pkl", ".pt", ".pth")]
 
 
+def test_git_is_offered_no_sheet_export_or_result(study):
+    (study / "for-readers").mkdir()
+    for name in ("sheet.xlsx", "for-readers/case.png"):
+        (study / name).touch()
+    offered = run(study, "git", "ls-files", "--others", "--exclude-standard").split()
+    assert {"params.yaml", "dvc.lock", ".dvc/config"} < set(offered)
+    assert not [name for name in offered if name.endswith((".png", ".xlsx", ".csv", ".db", ".dcm"))]
+
+
 def test_a_second_repro_runs_no_stage(study):
     assert re.findall(r"Running stage '(\w+)'", run(study, "dvc", "repro")) == ["stamp"]
 

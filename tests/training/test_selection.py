@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss as sklearn_log_loss
 from sklearn.metrics import roc_auc_score
 
+from cxrflow import InputError
 from cxrflow.models.rules import RULES
-from cxrflow.training.selection import fit_weights, form_ensembles, log_loss
+from cxrflow.training.selection import fit_weights, form_ensembles, log_loss, require_varied
 from cxrflow.training.settings import EnsembleSettings
 
 
@@ -53,3 +54,9 @@ def test_members_are_ranked_and_the_ensemble_picked_on_validation_scores(lesson)
     best, other = form_ensembles(scores, validation, "binary", settings)
     assert (best.name, best.members) == ("mean-of-top-1", ["right"])
     assert (other.name, other.members) == ("mean-of-all-3", ["right", "noise", "wrong"])
+
+
+def test_an_ensemble_with_one_answer_for_all_is_refused():
+    require_varied(np.array([[0.4, 0.6], [0.5, 0.5]]))
+    with pytest.raises(InputError, match="same score"):
+        require_varied(np.array([[0.4, 0.6], [0.4, 0.6]]))

@@ -15,7 +15,9 @@ from cxrflow.stages.study import Study
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="files or folders")
     parser.add_argument("--study", type=Path, default=Path(), help="the study's folder")
-    parser.add_argument("--model", metavar="URI", help="models:/NAME/VERSION; default: staging")
+    parser.add_argument(
+        "--model", metavar="URI", help="models:/NAME/VERSION in the study; default: staging"
+    )
     parser.add_argument("--output", type=Path, metavar="CSV", help="default: standard output")
     parser.add_argument(
         "--overlays", type=Path, metavar="DIR", help="a new folder for heat maps and their boxes"

@@ -12,6 +12,7 @@ from cxrflow.data.faults import fault_rows
 from cxrflow.data.ingest import ingest
 from cxrflow.data.settings import DataSettings
 from cxrflow.data.store import ImageStore
+from cxrflow.data.strata import FEWEST_PATIENTS
 from cxrflow.errors import InputError
 
 
@@ -56,8 +57,22 @@ def check_source(settings: DataSettings, root: Path, store: ImageStore) -> Findi
         _entries(expected.assign(detail=expected["excluded"].map(wording))),
         pictures,
         f"{len(usable):,} usable radiographs of {usable['patient_id'].nunique():,} patients"
-        + (f" ({counts})." if counts else "."),
+        + (f" ({counts})." if counts else ".")
+        + _cannot_split(usable),
     )
+
+
+def _cannot_split(rows: pd.DataFrame) -> str:
+    """No fault, since another source may bring more, or a phase may merge labels."""
+    labels = rows.assign(label=rows["label"].str.split("|")).explode("label")
+    patients, fewest = (
+        labels.groupby("label")["patient_id"].nunique(),
+        sum(FEWEST_PATIENTS.values()),
+    )
+    if len(patients) == 1:
+        return " A study needs a second class."
+    few = ", ".join(patients.index[patients < fewest][:20])
+    return f" As a class, a label needs {fewest} patients; these have fewer: {few}." if few else ""
 
 
 def _entries(rows: pd.DataFrame) -> list[Entry]:

@@ -1,7 +1,7 @@
 """A user's sheet: its columns under our names, and its cells as values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +130,16 @@ def read_values(
     return rows
 
 
+def heading_of(ours: str, found: Collection[str]) -> str | None:
+    """Which of a table's headings is best read as our column of that name."""
+    return next(iter(_matches(ours, found)), None)
+
+
+def _matches(ours: str, found: Collection[str]) -> list[str]:
+    free = {_letters(name): name for name in reversed(list(found))}
+    return [free[key] for key in map(_letters, (ours, *HEADINGS[ours].split())) if key in free]
+
+
 def _our_names(found: list[str], columns: Mapping[str, str], path: Path) -> dict[str, str]:
     names: dict[str, str] = {}
     for ours, theirs in columns.items():
@@ -143,9 +153,8 @@ def _our_names(found: list[str], columns: Mapping[str, str], path: Path) -> dict
                 f'{path} has no column "{theirs}" to use as {ours}; it has {", ".join(found)}.',
             )
         names[column_name(theirs)] = ours
-    for ours, others in HEADINGS.items():
-        free = {_letters(name): name for name in reversed(found) if name not in names}
-        matches = [free[key] for key in map(_letters, (ours, *others.split())) if key in free]
+    for ours in HEADINGS:
+        matches = _matches(ours, [name for name in found if name not in names])
         if ours in columns or not matches:
             continue
         if ours == "label" and len(matches) > 1 and matches[0] != ours:

@@ -15,6 +15,8 @@ from cxrflow.errors import InputError
 NEGATIVE = re.compile(
     r"(no|not|non|neg|negative|normal|healthy|control|absent|false|other)(\b|_)|non|[0n]$"
 )
+POSITIVE = re.compile(r"covid|sars.?cov.?2|corona|pos(itive)?\b|detected|abnormal")
+NEGATED = re.compile(r"(\b|_)(neg(ative)?|not?|free)(\b|_)")
 NO_FINDING = {"no finding", "no findings", "normal", "negative", "healthy"}
 EXCLUSIONS = {
     "no_phase": "No phase uses its source and label",
@@ -84,6 +86,8 @@ def _question(phase: Phase, rows: pd.DataFrame) -> tuple[Task, dict[str, list[st
         if task is None and training_labels.str.contains("|", regex=False).any():
             task = "multilabel"
         seen = sorted(labels_in(training_labels), key=lambda own: (not NEGATIVE.match(own), own))
+        if len(seen) == 2:
+            seen.sort(key=_how_positive)
         if task == "multilabel":
             seen = [label for label in seen if label not in NO_FINDING]
         classes = {label: [label] for label in seen}
@@ -107,6 +111,11 @@ def _question(phase: Phase, rows: pd.DataFrame) -> tuple[Task, dict[str, list[st
             f"labels ({', '.join(classes)}). Sort them into two under `classes`.",
         )
     return task or ("binary" if len(classes) == 2 else "multiclass"), classes
+
+
+def _how_positive(label: str) -> tuple[bool, ...]:
+    """The last of two classes is the positive one: COVID-19, say, against other pneumonia."""
+    return not NEGATIVE.match(label), not NEGATED.search(label), bool(POSITIVE.match(label))
 
 
 def _targets(labels: pd.Series, classes: dict[str, list[str]], task: Task) -> pd.DataFrame:
@@ -180,7 +189,8 @@ def _require_patients(data: PhaseData, phase: Phase, settings: SplitSettings) ->
             raise InputError(
                 "too_few_patients",
                 f"Phase {data.name}: too few patients in {what}: {found}; it needs at least "
-                f"{needed}. Add patients, or merge or drop the class under the phase's `classes`."
+                f"{needed}. Add patients, or merge or drop the class under the phase's `classes`, "
+                'or unlabel it under its source: `values: {LABEL: ""}`.'
                 + _other_reasons(phase, settings, counts),
             )
 

@@ -65,7 +65,7 @@ def read_table(path: Path | str, *, expected: Collection[str] = ()) -> pd.DataFr
 def to_numbers(column: pd.Series, path: Path | str) -> pd.Series:
     """Floats, NaN where the cell is blank or says so (NA). A decimal comma is a point."""
     given = column[~column.str.lower().isin(NO_VALUE)]
-    _refuse(given[~given.str.fullmatch(NUMBER)], path, "is not a number. Mend it or leave it blank")
+    _refuse(given[~given.str.fullmatch(NUMBER)], path, "is not a number. Write it in digits alone")
     commas = given[given.str.contains(",", regex=False)]
     if commas.str.fullmatch(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}").all():
         _refuse(commas, path, "could hold a decimal comma or thousands. Write 1.234 or 1234")

@@ -16,7 +16,7 @@ from cxrflow.stages.study import Study
 from cxrflow.stats.decision import fit_decision
 from cxrflow.training.plan import Lesson
 from cxrflow.training.scoring import read_scores, score_examples
-from cxrflow.training.selection import Ensemble, form_ensembles, validation_metrics
+from cxrflow.training.selection import Ensemble, form_ensembles, require_varied, validation_metrics
 
 SIDES = ("validation", "test")
 FACTS = ("phase", "kind", "backbone", "cut", "parameters", "share_kept", "train_images")
@@ -34,6 +34,7 @@ def run(study: Study) -> None:
     ensembles = form_ensembles(members, last.validation, last.task, params.ensemble)
     served = ensembles[0]
     combined = {ensemble.name: ensemble.combine(scores, last.task) for ensemble in ensembles}
+    require_varied(combined[served.name][:count])
     _write_model(study, last, served, records, combined[served.name][:count])
 
     best = load_network(Classifier, study.train / records[served.members[0]].folder / WEIGHTS)

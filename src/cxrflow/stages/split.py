@@ -62,6 +62,10 @@ def run(study: Study) -> None:
     for phase in phases:
         counts = zip(phase.classes, phase.targets.sum(axis=0), strict=True)
         print(f"Phase {phase.name}, {phase.task}: {', '.join(f'{c} {n:,}' for c, n in counts)}.")
+    if phases[-1].task == "binary":
+        print(
+            f"A high score will mean {phases[-1].classes[-1]}, the last of the phase's `classes`."
+        )
 
 
 def _earlier_split(study: Study) -> pd.DataFrame | None:

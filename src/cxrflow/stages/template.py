@@ -19,8 +19,21 @@ from cxrflow.errors import InputError
 # A wheel carries the files; an editable install finds them at the repository's root.
 _PACKAGE = Path(__file__).parents[1]
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
-FILES = ("dvc.yaml", "MLproject", "conda.yaml", ".dvc/config")
-IGNORE_FILES = (".gitignore", ".dvcignore", ".dvc/.gitignore")
+FILES = ("dvc.yaml", "MLproject", "conda.yaml", ".dvc/config", ".dvc/.gitignore")
+GITIGNORE = """\
+# Sheets, exports and scores hold patients' data, so git sees only what is listed here.
+/*
+!/.dvc/
+!/.dvcignore
+!/.gitignore
+!/*.dvc
+!/MLproject
+!/README.md
+!/conda.yaml
+!/dvc.lock
+!/dvc.yaml
+!/params.yaml
+"""
 
 
 def recipes() -> dict[str, Path]:
@@ -45,9 +58,9 @@ def create_study(root: Path, recipe: str, found: Suggestion) -> Params:
 
     files = {name: (TEMPLATE / name).read_text("utf-8") for name in FILES}
     files["conda.yaml"] = files["conda.yaml"].replace("- .\n", f"- {json.dumps(_origin())}\n")
-    for name in IGNORE_FILES:
+    for name, rules in {".gitignore": GITIGNORE, ".dvcignore": "/mlruns\n"}.items():
         before = (root / name).read_text("utf-8") + "\n" if (root / name).exists() else ""
-        files[name] = before + (TEMPLATE / name).read_text("utf-8")
+        files[name] = before + rules
     if shutil.which("git"):  # `dvc exp run` and `dvc metrics diff` need a repository.
         subprocess.run(["git", "init", "--quiet", str(root)], check=True)
     else:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cxrflow.data.manifest import heading_of
 from cxrflow.data.table import read_table, to_numbers
 from cxrflow.errors import InputError
 from cxrflow.stats.decision import call_columns, column_key
@@ -17,6 +18,7 @@ YES = ("1", "1.0", "1,0", "true", "yes", "y", "positive", "pos")
 NO = ("0", "0.0", "0,0", "false", "no", "n", "negative", "neg")
 NO_FINDING = ("", "none", "normal", "no_finding")
 MOST_CLASSES = 100
+AS_IN_SHEETS = ("image_id", "patient_id", "vendor", "site", "sex", "age")
 
 
 def read_predictions(
@@ -28,6 +30,9 @@ def read_predictions(
 ) -> tuple[Scored, dict[str, Floats]]:
     """The scored radiographs and, beside a binary `score`, other models' `score_<name>`."""
     rows = read_table(path, expected=("image_id", "patient_id", "label", "score"))
+    # As in a label sheet. A column of patients that went unnoticed would narrow every interval.
+    headings = {heading_of(name, rows.columns): name for name in AS_IN_SHEETS}
+    rows = rows.rename(columns=headings)
     require(rows, ["label", *map(column_key, settings.subgroups)], path)
     for name in {"image_id", "patient_id", "patient_group"}.intersection(rows):
         refuse(rows[name], rows[name] == "", path, "missing_id", "is blank. Fill it in")
@@ -58,6 +63,10 @@ def read_predictions(
         for point in _points(rows, classes, task)
     } | {f"threshold {value:g}": scores >= value for value in thresholds}
     scored = Scored(task, classes, truth, scores, number_patients(rows), rows, calls, settings)
+    if scored.are_probabilities and (beyond := [t for t in thresholds if not 0 <= t <= 1]):
+        raise InputError(
+            "bad_option", f"--threshold {beyond[0]:g}: the scores in {path} lie between 0 and 1."
+        )
     if task == "multiclass":
         calls[MOST_LIKELY] = likeliest(scores, task)
     elif not calls and scored.are_probabilities:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from cxrflow.errors import InputError
 from cxrflow.models.rules import RULES
 from cxrflow.stats.auc import macro_auc
 from cxrflow.training.examples import Examples
@@ -99,3 +100,13 @@ def form_ensembles(
             ensembles[name] = Ensemble(name, rule, members, weights)
     combined = {name: ensemble.combine(scores, task) for name, ensemble in ensembles.items()}
     return [ensembles[name] for name in rank(combined, validation, task)]
+
+
+def require_varied(scores: np.ndarray) -> None:
+    """A network can diverge to one answer for all while its loss stays finite."""
+    if np.ptp(scores, axis=0).max() < 1e-6:
+        raise InputError(
+            "constant_scores",
+            "The ensemble gives every validation radiograph the same score, so training failed. "
+            "Lower train.fit.learning_rate in params.yaml, or train for longer.",
+        )

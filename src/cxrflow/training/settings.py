@@ -1,5 +1,6 @@
 """The sections of params.yaml that say how networks are trained."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -75,6 +76,9 @@ class BackboneSettings(Section):
 
     @model_validator(mode="after")
     def _suits_the_backbone(self) -> Self:
+        spellings = {name.replace("_", ""): name for name in BACKBONES}
+        if (meant := spellings.get(re.sub("[_-]", "", self.name.lower()), self.name)) != self.name:
+            raise ValueError(f'there is no backbone "{self.name}". Write {meant}')
         cuts = cuts_of(self.name)
         if self.cut is not None and self.cut not in cuts:
             choice = f"Its cuts are {', '.join(cuts)}" if cuts else "It only runs whole"
