@@ -44,7 +44,7 @@ def main() -> None:
     text = (STUDIES / f"{args.name}.yaml").read_text()
     phantoms = args.work.resolve() / "phantoms"
     if "PHANTOMS" in text and not phantoms.exists():
-        draw_phantoms(phantoms)
+        draw_phantoms(phantoms, patients=700, seed=1)
     text = text.replace("DATA", str(args.data.resolve())).replace("PHANTOMS", str(phantoms))
     plan = YAML(typ="safe").load(text)
     folder = args.work / args.name

@@ -4,8 +4,8 @@ set:
   - phases.0.classes={normal:[normal],opacity:[bacterial,viral]}
   - segment.source=main
   - +segment.size=64
-  - +segment.fit={learning_rate:0.003,batch:8,epochs:3}
+  - +segment.fit={learning_rate:0.003,batch:8,epochs:1}
   - train.backbones=[{name:resnet18,cut:layer3,head:pool,members:2}]
   - train.size=128
-  - train.fit.epochs=6
+  - train.fit.epochs=5
   - localize.boxes=[PHANTOMS/boxes.csv]

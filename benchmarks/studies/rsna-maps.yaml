@@ -6,4 +6,3 @@ set:
   - train.backbones=[{name:mobilenet_v2,members:4,dropout:0.2},{name:densenet121}]
   - train.fit.epochs=7
   - localize.boxes=[DATA/rsna_on_nih/stage_2_train_labels.csv]
-  - evaluate.sealed=true
