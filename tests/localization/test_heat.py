@@ -124,3 +124,9 @@ def test_without_earlier_boxes_nothing_is_tuned_and_the_baseline_is_two_lung_box
     table = compared([[], [], [1, 3, 5] * 4], ["good"])
     assert table.members["top 2"] == ("bad", "good")
     assert table.kind["two lung boxes"] == "image-blind"
+
+
+def test_the_peak_of_two_flat_lung_boxes_is_in_the_middle_of_one():
+    flat = heat.average_annotation([np.array([[0.1, 0.2, 0.3, 0.6], [0.6, 0.2, 0.3, 0.6]])])
+    x, y = heat.peak_of(flat, np.array([100, 100]))
+    assert (abs(x - 50), y) == pytest.approx((25, 50), abs=1.5)

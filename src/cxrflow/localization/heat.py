@@ -62,10 +62,12 @@ def boxes_of(heat: Floats, threshold: float, score: float, size: Floats) -> Floa
 
 
 def peak_of(heat: Floats, size: Floats) -> Floats:
-    """The hottest point's x and y, near the middle of a plateau; NaN for a blank map."""
+    """The hottest point's x and y, deep inside a plateau; NaN for a blank map."""
     if not heat.any():
         return np.full(2, np.nan)
-    cells = np.argwhere(heat >= heat.max() - 1e-6)[:, ::-1]
+    top = np.pad(heat >= heat.max() - 1e-6, 1).astype(np.uint8)
+    depth = cv2.distanceTransform(top, cv2.DIST_L1, 3)[1:-1, 1:-1]
+    cells = np.argwhere(depth == depth.max())[:, ::-1]
     middle = cells[np.square(cells - cells.mean(axis=0)).sum(axis=1).argmin()]
     return (middle + 0.5) * size / GRID
 
