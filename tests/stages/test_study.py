@@ -106,7 +106,8 @@ def test_each_job_is_a_run_nested_in_its_stages_entry_point(study):
     assert runs["train"].data.tags["mlflow.project.entryPoint"] == "train"
     assert runs["resnet18-trial-02"].data.tags["mlflow.parentRunId"] == runs["tune"].info.run_id
     assert member.data.params["parent"] == "resnet18-after-opacity"
-    assert {"data_digest", "code_version", "learning_rate"} <= set(member.data.params)
+    assert {"data_digest", "code_version", "fit_learning_rate"} <= set(member.data.params)
+    assert sorted(member.data.params)[:3] == ["backbone", "backbone_cut", "backbone_dropout"]
     curve = client.get_metric_history(member.info.run_id, "loss_stop")
     assert [point.step for point in curve] == [1, 2]
     ensemble = client.get_run(staging(study).run_id).data.metrics
@@ -212,7 +213,9 @@ def test_the_ui_shows_the_runs_and_the_alias(study):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = ["cxrflow", "ui", "--port", str(port)]
-    server = subprocess.Popen(command, cwd=study, env=ENVIRONMENT, start_new_session=True)
+    server = subprocess.Popen(
+        command, cwd=study, env=ENVIRONMENT, stdout=subprocess.PIPE, start_new_session=True
+    )
     try:
         for _ in range(240):
             with socket.socket() as probe:
@@ -224,7 +227,8 @@ def test_the_ui_shows_the_runs_and_the_alias(study):
             page.set_default_timeout(90_000)
             page.goto(f"http://127.0.0.1:{port}/#/models/small")
             page.get_by_text("staging").first.wait_for()
-            page.goto(f"http://127.0.0.1:{port}/#/experiments/1/runs")
+            page.goto(server.stdout.readline().split()[1].decode())
+            page.get_by_text("resnet18-02").first.wait_for()
             assert "-of-" in page.get_by_text("ensemble-").first.inner_text()
     finally:
         os.killpg(server.pid, 15)

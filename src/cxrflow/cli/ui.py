@@ -4,8 +4,17 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from urllib.parse import urlencode
 
 from cxrflow.stages.study import Study
+
+# Networks and ensembles in one list, best on validation data first.
+VIEW = {
+    "workflowType": "machine_learning",
+    "searchFilter": "metrics.auc_validation >= 0",
+    "orderByKey": "metrics.`auc_validation`",
+    "orderByAsc": "false",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     tracker = study.tracker
     served_elsewhere = tracker.uri.startswith(("http://", "https://"))
     address = tracker.uri.rstrip("/") if served_elsewhere else f"http://127.0.0.1:{args.port}"
-    print(f"Runs:   {address}/#/experiments/{tracker.experiment_id}/runs")
+    print(f"Runs:   {address}/#/experiments/{tracker.experiment_id}/runs?{urlencode(VIEW)}")
     print(f"Models: {address}/#/models/{tracker.name}", flush=True)
     if served_elsewhere:
         return 0

@@ -18,6 +18,8 @@ from cxrflow.records import Record
 from cxrflow.tracking.store import Tracker
 
 RECORD = "cxrflow.record"
+# MLflow's compare view opens on the first three params of the alphabet.
+_SHOWN_AS = {"cut": "backbone_cut", "dropout": "backbone_dropout"}
 
 
 def publish(
@@ -37,7 +39,7 @@ def publish(
     now = int(time.time() * 1000)
     client.log_batch(
         run_id,
-        params=[Param(key, str(value)) for key, value in record.params.items()],
+        params=[Param(_SHOWN_AS.get(key, key), str(value)) for key, value in record.params.items()],
         metrics=[
             Metric(re.sub(r"[^\w .-]", "_", name), value, now, step)
             for step, values in enumerate([record.metrics, *record.curves])

@@ -90,7 +90,7 @@ class Job:
     def record(self, curves: Curves, metrics: dict[str, float], **facts: Any) -> Record:
         design = asdict(self.design)
         params: dict[str, Any] = {"kind": self.kind, "phase": self.phase, "parent": self.start.name}
-        params |= design.pop("preprocessing") | design | flatten(self.settings.model_dump())
+        params |= design.pop("preprocessing") | design | flatten(self.settings.model_dump(), "fit")
         params |= {"seed": self.seed, "code_version": code_version(), **facts}
         params |= {"data_digest": self.train.digest, "train_images": len(self.train)}
         metrics = metrics | {"epoch_kept": best_epoch(curves) + 1}
