@@ -276,6 +276,7 @@ def test_another_study_reuses_the_unet_and_the_pretraining_even_after_a_move(stu
     text = re.sub(
         "segment:.*", 'segment: {model: "models:/small-lung-unet/1?study=../moved"}', text
     )
+    text = re.sub("localize:.*", "localize: {}", text)
     uri = "models:/small-{backbone}-after-opacity/1?study=../moved"
     text = text.replace("start: opacity", f'start: "{uri}"').replace("trials: 2", "trials: 0")
     text = text.replace("split: {", "split: {seed: 1, ").replace("members: 2", "members: 1")
