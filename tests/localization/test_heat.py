@@ -101,9 +101,10 @@ def compared(places, served):
     networks = pd.DataFrame({"kind": "member", "backbone": "one"}, ["bad", "good"])
     models = choose_models(maps, networks, served, train, validation, LocalizeSettings(top=[2]))
     rows = [
-        {"name": model.name, "kind": model.kind, "members": model.members} | row
-        for model, _ in models
-        for row in score_model(maps, model, test)
+        {"members": model.members} | row
+        for model in models
+        for table, row in score_model(maps, model, test)
+        if table == "models"
     ]
     return pd.DataFrame(rows).set_index("name", drop=False)
 

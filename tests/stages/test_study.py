@@ -141,7 +141,8 @@ def test_a_second_repro_runs_no_stage(study):
 
 def test_the_model_in_staging_gives_the_reported_scores_in_a_new_process(study, tmp_path):
     code = f"""
-import pathlib, mlflow, pandas as pd
+import pathlib, sys, mlflow, pandas as pd
+sys.path.remove({str(TEMPLATE / "src")!r})  # As on a machine without cxrflow.
 model = mlflow.pyfunc.load_model("models:/small@staging")
 paths = pd.read_csv("out/predictions.csv").path
 images = pd.DataFrame({{"image": [pathlib.Path(path).read_bytes() for path in paths]}})

@@ -1,5 +1,6 @@
 """Members, ensembles and an image-blind baseline: set on validation boxes, then scored."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cxrflow.localization import heat, scores
-from cxrflow.localization.agreement import CONSENSUS
+from cxrflow.localization import heat
+from cxrflow.localization.agreement import CONSENSUS, precision_rows
 from cxrflow.localization.boxes import Drawn
 from cxrflow.localization.consensus import find_consensus
 from cxrflow.localization.precision import Ranking
+from cxrflow.localization.scores import Row
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.stats.estimate import UNDEFINED, Estimate, Floats, clustered_share
 
@@ -23,6 +25,7 @@ ENOUGH_BOXED = 10
 """With fewer boxed validation radiographs, settings stay at their defaults."""
 # Where the lungs lie in a frontal radiograph, as shares of it.
 TWO_LUNGS = np.array([[0.12, 0.15, 0.33, 0.62], [0.55, 0.15, 0.33, 0.62]])
+_DESCRIBED = ("name", "kind", "method", "threshold", "validation_map")
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class MapModel:
     """The networks whose mean probability ranks the boxes; none for equal ranks."""
     method: str
     threshold: float
+    validation_map: float = np.nan
     fixed: Floats | None = None
     """The one map for all images, of a model that does not look at them."""
 
@@ -108,31 +112,32 @@ def choose_models(
     train: Side,
     validation: Side,
     settings: LocalizeSettings,
-) -> list[tuple[MapModel, float]]:
-    """Every model to score, the served ensemble first, each with its validation mAP.
+) -> list[MapModel]:
+    """Every model to score, the served ensemble first.
 
     `networks` has kind and backbone by name, best validation AUC first. No test box enters.
     """
     tuned = len(validation.boxed) >= ENOUGH_BOXED
 
-    def fit(model: MapModel) -> tuple[MapModel, float]:
+    def fit(model: MapModel) -> MapModel:
         if not tuned:
-            return model, np.nan
+            return model
         rankings = maps.detect(model, validation, settings.thresholds)
         areas = [Ranking.of(one, validation.truth).average_precision().mean() for one in rankings]
-        return replace(model, threshold=settings.thresholds[np.argmax(areas)]), float(max(areas))
+        best = int(np.argmax(areas))
+        return replace(model, threshold=settings.thresholds[best], validation_map=areas[best])
 
-    def best_first(fitted: list[tuple[MapModel, float]]) -> list[tuple[MapModel, float]]:
-        return sorted(fitted, key=lambda pair: -pair[1]) if tuned else fitted
+    def best_first(fitted: list[MapModel]) -> list[MapModel]:
+        return sorted(fitted, key=lambda model: -model.validation_map) if tuned else fitted
 
     first = MapModel(SERVED, "ensemble", tuple(served), "", settings.thresholds[0])
     chosen = best_first([fit(replace(first, method=method)) for method in settings.methods])[0]
 
-    def like(name: str, kind: str, *members: str, **own: Any) -> tuple[MapModel, float]:
-        return fit(replace(chosen[0], name=name, kind=kind, members=members, **own))
+    def like(name: str, kind: str, *members: str, **own: Any) -> MapModel:
+        return fit(replace(chosen, name=name, kind=kind, members=members, **own))
 
     single = best_first([like(name, kind, name) for name, kind in networks["kind"].items()])
-    ranked = [model.name for model, _ in single if model.kind == "member"]
+    ranked = [model.name for model in single if model.kind == "member"]
     tops = sorted({top for top in settings.top if top <= len(ranked)})
     usual = networks[networks["kind"] == "member"].drop_duplicates("backbone").index
     name, fixed = _blind_map(train, validation)
@@ -154,25 +159,23 @@ def _blind_map(*sides: Side) -> tuple[str, Floats]:
     return name, heat.average_annotation(boxes or [TWO_LUNGS])
 
 
-def score_model(maps: Maps, model: MapModel, side: Side) -> Iterator[scores.Row]:
-    """mAP, mean IoU and hit rates against each reader and the consensus."""
+def score_model(maps: Maps, model: MapModel, side: Side) -> Iterator[tuple[str, Row]]:
+    """Rows with their tables: `precision_rows`, and in "models" one for each reference."""
     (found,) = maps.detect(model, side, [model.threshold])
     patients = side.images["patient_id"]
     peaks = {image: heat.peak_of(maps.heat(model, image), side.sizes[image]) for image in found}
-    for against, truth in side.references.items():
-        boxed = [image for image, own in truth.items() if len(own)]
-        if not boxed:
+    for table, row in precision_rows(found, side.references, patients):
+        yield table, {"model": model.name} | row
+        if "iou" not in row:  # Only the mean over thresholds has it.
             continue
-        bootstrap = scores.bootstrap_of(truth, patients)
+        truth = side.references[row["against"]]
+        boxed = [image for image, own in truth.items() if len(own)]
         called = [image for image in boxed if maps.score(model, image) >= CALLED]
-        figures = {
-            "map": scores.average_precisions(Ranking.of(found, truth), bootstrap)[-1],
-            "iou": scores.mean_iou(found, truth, bootstrap),
-            "hit_rate": _hit_rate(boxed, peaks, truth, patients),
-            "hit_rate_called": _hit_rate(called, peaks, truth, patients),
-        }
-        row = {"against": against, "images": len(truth), "boxed": len(boxed)}
-        yield row | {k: v for name, one in figures.items() for k, v in one.columns(name).items()}
+        summary = {key: getattr(model, key) for key in _DESCRIBED}
+        summary |= {re.sub("^ap", "map", key): value for key, value in row.items()}
+        summary |= _hit_rate(boxed, peaks, truth, patients).columns("hit_rate")
+        summary |= _hit_rate(called, peaks, truth, patients).columns("hit_rate_called")
+        yield "models", summary | {"images": len(truth), "boxed": len(boxed)}
 
 
 def _hit_rate(

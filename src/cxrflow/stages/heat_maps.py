@@ -1,7 +1,5 @@
 """The localize stage's work when there are readers' boxes."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
@@ -10,8 +8,7 @@ from cxrflow.data.phases import read_phase
 from cxrflow.data.table import write_table
 from cxrflow.errors import InputError
 from cxrflow.localization import heat
-from cxrflow.localization.agreement import precision_rows
-from cxrflow.localization.boxes import by_image, to_rows
+from cxrflow.localization.boxes import Drawn, by_image, to_rows
 from cxrflow.localization.comparison import CALLED, MapModel, Maps, Side, choose_models, score_model
 from cxrflow.localization.settings import MapChoice
 from cxrflow.models.classifier import Classifier
@@ -51,33 +48,26 @@ def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.Data
     networks = _networks(study)
     maps = _maps(study, networks, rows[rows.split.isin(["validation", held_out])], choice.target)
     models = choose_models(maps, networks, contents.members, train, validation, params.localize)
-    served = models[0][0]
-    (found,) = maps.detect(served, side, [served.threshold])
-
-    patients = side.images["patient_id"]
-    tables = heat_maps.as_tables(
-        [("models", row) for model, area in models for row in _rows(maps, model, area, side)]
-        + [
-            (t, {"model": served.name} | r)
-            for t, r in precision_rows(found, side.references, patients)
-        ]
-    )
-    headline = heat_maps.headline(tables["models"], held_out)
+    tables = heat_maps.as_tables(row for model in models for row in score_model(maps, model, side))
     blocks = heat_maps.blocks(tables, held_out, contents.classes[choice.target])
+    headline = heat_maps.headline(tables["models"], held_out)
     write_chapter(study.localization, blocks, tables, headline)
+
+    served = models[0]
+    (found,) = maps.detect(served, side, [served.threshold])
     _draw_gallery(study, maps, served, side, found)
-    print(
-        *heat_maps.verdicts(tables["models"]), "Wrote out/localization and out/gallery.", sep="\n"
-    )
-    drawn = pd.concat([to_rows(own, name) for name, own in side.readers.items()])
+    print("\n".join(heat_maps.verdicts(tables["models"])))
+    print("Wrote out/localization and out/gallery.")
+    choice = choice.model_copy(update={"method": served.method, "threshold": served.threshold})
+    return choice, _for_agreement(maps, served, side, found)
+
+
+def _for_agreement(maps: Maps, model: MapModel, side: Side, found: Drawn) -> pd.DataFrame:
     # Agreement counts boxes without ranking them, so the model draws only where it calls the class.
-    called = {i: own if maps.score(served, i) >= CALLED else own[:0] for i, own in found.items()}
-    everything = pd.concat([drawn, to_rows(called, served.name)]).join(
-        side.images[["width", "height", "patient_id"]].add_prefix("image_"), on="image_id"
-    )
-    return choice.model_copy(
-        update={"method": served.method, "threshold": served.threshold}
-    ), everything
+    called = {i: own if maps.score(model, i) >= CALLED else own[:0] for i, own in found.items()}
+    drawn = side.readers | {model.name: called}
+    images = side.images[["width", "height", "patient_id"]].add_prefix("image_")
+    return pd.concat(to_rows(own, name) for name, own in drawn.items()).join(images, on="image_id")
 
 
 def _networks(study: Study) -> pd.DataFrame:
@@ -103,14 +93,7 @@ def _maps(study: Study, networks: pd.DataFrame, rows: pd.DataFrame, target: int)
     return Maps(activations, probabilities, crops, target, network.design.task)
 
 
-def _rows(maps: Maps, model: MapModel, validation_map: float, side: Side) -> Iterator[dict]:
-    facts = {key: getattr(model, key) for key in ("name", "kind", "method", "threshold")}
-    return (
-        facts | {"validation_map": validation_map} | row for row in score_model(maps, model, side)
-    )
-
-
-def _draw_gallery(study: Study, maps: Maps, model: MapModel, side: Side, found: dict) -> None:
+def _draw_gallery(study: Study, maps: Maps, model: MapModel, side: Side, found: Drawn) -> None:
     settings = study.params.localize
     # In the order of their blind names, so that nobody picks the pictures that look best.
     rows = side.images.loc[side.boxed].assign(file=side.images.image_id.map(blind_name) + ".png")
