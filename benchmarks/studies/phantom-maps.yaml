@@ -6,6 +6,7 @@ set:
   - +segment.size=64
   - +segment.fit={learning_rate:0.003,batch:8,epochs:1}
   - train.backbones=[{name:resnet18,cut:layer3,head:pool,members:2}]
-  - train.size=128
-  - train.fit.epochs=5
+  - train.size=208
+  - train.fit.epochs=4
   - localize.boxes=[PHANTOMS/boxes.csv]
+  - train.fit.start_size=144

@@ -98,7 +98,7 @@ class ImageStore:
             raise InputError(
                 "stale_store",
                 f"The image store in {self.root} lacks radiographs that the study uses. "
-                "Rebuild it with `dvc repro --force --single-item ingest`.",
+                "Rebuild it with `dvc repro --force ingest`.",
             ) from None
         return pictures
 

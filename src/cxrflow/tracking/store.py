@@ -33,6 +33,7 @@ class Tracker:
         # A server that is down should be a message in seconds, not in minutes.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         named = os.environ.get("MLFLOW_TRACKING_URI", "")
         file = unquote(named.removeprefix("sqlite:///"))
         self.local = own or not named or Path(file).resolve() == database
