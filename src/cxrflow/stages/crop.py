@@ -51,12 +51,11 @@ def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
         cropper, examples(study, rows, np.zeros(len(rows))), params.data.size
     )
     sides = corners[:, 2:] - corners[:, :2]
-    held_out = "validation" if params.evaluate.sealed else "test"
     summary = {
         "images": len(rows),
         "whole_image": whole,
         "upsampled": int((sides < params.train.largest).any(axis=1).sum()),
-        **score_cropper(cropper, outlined(study, held_out)),
+        **score_cropper(cropper, outlined(study, params.evaluate.side)),
     }
     boxes = pd.DataFrame(corners, columns=CORNERS).assign(file_hash=rows.file_hash.to_numpy())
     return boxes, summary

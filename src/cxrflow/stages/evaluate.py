@@ -30,7 +30,7 @@ PLOTS = {
 
 def run(study: Study) -> None:
     settings = study.params.evaluate
-    side = "validation" if settings.sealed else "test"
+    side = settings.side
     decision = Decision.model_validate(read_json(study.model / DECISION))
     candidates = read_json(study.candidates)
     phases = [_phase(study, phase.name) for phase in study.params.phases]

@@ -27,7 +27,7 @@ from cxrflow.training.scoring import score_examples
 def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.DataFrame]:
     """The served map's settings, and its boxes with the readers' on the held-out radiographs."""
     params, contents = study.params, Contents.read(study.model)
-    held_out = "validation" if params.evaluate.sealed else "test"
+    held_out = params.evaluate.side
     phase = read_phase(study.phase_file(params.phases[-1].name))
     counted = phase.targets[:, choice.target] | (not params.localize.only_target)
     rows = phase.rows[counted].set_index("file_hash")

@@ -9,6 +9,7 @@ from cxrflow.config import REGISTERED
 from cxrflow.data.masks import MaskStore
 from cxrflow.data.phases import Phase, read_phase
 from cxrflow.data.store import ImageStore
+from cxrflow.data.strata import SIDES
 from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
 from cxrflow.models.contents import Contents, member_file
@@ -57,9 +58,7 @@ def outlined(study: Study, side: str) -> Examples:
 def lesson(study: Study, phase: Phase, *, starts: bool = True) -> Lesson:
     data = read_phase(study.phase_file(phase.name))
     everything = examples(study, data.rows, data.targets, crops(study, data.rows.file_hash))
-    train, validation, test = (
-        everything[(data.rows.split == side).to_numpy()] for side in ("train", "validation", "test")
-    )
+    train, validation, test = (everything[(data.rows.split == side).to_numpy()] for side in SIDES)
     registered = phase.start.startswith(REGISTERED)
     after = None if registered or phase.start == "imagenet" else phase.start
     backbones = [backbone.name for backbone in study.params.train.backbones]

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from cxrflow.data.strata import SIDES
 from cxrflow.stats.performance import Row
 from cxrflow.stats.scored import Scored
 from cxrflow.stats.subgroups import groupings
 
-SIDES = ("train", "validation", "test")
 ALL = "(all)"
 
 

@@ -75,3 +75,8 @@ class EvaluateSettings(Section):
     @classmethod
     def _in_order(cls, ages: list[int]) -> list[int]:
         return sorted(set(ages))
+
+    @property
+    def side(self) -> str:
+        """The side of the split that figures are computed on."""
+        return "validation" if self.sealed else "test"
