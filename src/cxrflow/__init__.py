@@ -11,6 +11,7 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     MLFLOW_DISABLE_TELEMETRY="true",
     MLFLOW_MODEL_CATALOG_URI="",
+    RAY_USAGE_STATS_ENABLED="0",
 )
 
 # Loaded on first use, so that `import cxrflow` pulls in neither pandas nor torch.

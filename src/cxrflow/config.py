@@ -17,13 +17,19 @@ from cxrflow.errors import InputError
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.section import Section
 from cxrflow.stats.settings import DecisionSettings, EvaluateSettings
-from cxrflow.training.settings import EnsembleSettings, SegmentSettings, TrainSettings, TuneSettings
+from cxrflow.training.settings import (
+    ComputeSettings,
+    EnsembleSettings,
+    SegmentSettings,
+    TrainSettings,
+    TuneSettings,
+)
 
 REGISTERED = "models:/"
 
 
 class Params(Section):
-    """Every section must be there, if only as `{}`: DVC watches each by name."""
+    """Every section but `compute` must be there, if only as `{}`: DVC watches each by name."""
 
     name: str = Field(pattern=r"^\w[\w.-]*$", max_length=100)
     """The name of the MLflow experiment and of the registered ensemble."""
@@ -39,6 +45,7 @@ class Params(Section):
     decision: DecisionSettings
     evaluate: EvaluateSettings
     localize: LocalizeSettings
+    compute: ComputeSettings = ComputeSettings.model_validate({})
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -11,6 +11,7 @@ from cxrflow.models.classifier import Classifier
 from cxrflow.models.contents import CROPPER, Contents, member_file
 from cxrflow.models.cropper import Cropper
 from cxrflow.models.device import pick_device, place
+from cxrflow.models.folding import folded
 from cxrflow.models.memory import reuse_memory
 from cxrflow.models.rules import RULES
 from cxrflow.models.storage import load_network
@@ -29,8 +30,9 @@ class Reading(NamedTuple):
 
 def for_scoring(network: Classifier) -> Classifier:
     reuse_memory()
-    place(network, pick_device())
-    return network.eval()
+    merged = folded(network, network.design.preprocessing.example(network.dense.weight.device))
+    place(merged, pick_device())
+    return merged
 
 
 @torch.inference_mode()

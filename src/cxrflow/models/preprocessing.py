@@ -17,10 +17,10 @@ class Preprocessing:
     """Give each image zero mean and unit deviation, in place of the backbone's normalisation."""
 
     def __call__(
-        self, pixels: np.ndarray, boxes: np.ndarray | None, device: torch.device
+        self, pixels: np.ndarray | Tensor, boxes: np.ndarray | None, device: torch.device
     ) -> Tensor:
         """(n, side, side) bytes, and left, top, right, bottom in them, to (n, 1, size, size)."""
-        images = torch.from_numpy(pixels).to(device, non_blocking=True)[:, None].float()
+        images = torch.as_tensor(pixels).to(device, non_blocking=True)[:, None].float()
         if boxes is None:
             images = resize(images, self.size)
         else:
@@ -38,6 +38,10 @@ class Preprocessing:
             deviation, mean = torch.std_mean(images, dim=(2, 3), keepdim=True)
             images = (images - mean) / deviation.clamp(min=1e-3)
         return images
+
+    def example(self, device: torch.device) -> Tensor:
+        """An input with some detail, for finding out how a network is wired."""
+        return torch.arange(self.size**2, device=device).sin().abs().view(1, 1, self.size, -1)
 
 
 def resize(images: Tensor, size: int) -> Tensor:

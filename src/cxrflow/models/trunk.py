@@ -1,21 +1,18 @@
 """A backbone up to its cut: grey images in, feature maps out."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import timm
 import torch
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-from timm.models import load_state_dict
 from torch import Tensor, nn
 
 from cxrflow.errors import InputError
 from cxrflow.models.catalog import BACKBONES
-from cxrflow.models.nasnet import nasnet_mobile
+from cxrflow.models.folding import folded
 from cxrflow.models.wide_resnet import wide_resnet
 
-_OUR_OWN = {"wide_resnet": wide_resnet, "nasnet_mobile": nasnet_mobile}
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Trunk(nn.Module):
@@ -31,15 +28,34 @@ class Trunk(nn.Module):
         model = _create(backbone, weights)
         self.blocks = _cut(model, backbone, cut) if backbone in BACKBONES else _Whole(model)
         trained = getattr(model, "pretrained_cfg", {})
-        mean = trained.get("mean", IMAGENET_DEFAULT_MEAN) if normalise else (0.0, 0.0, 0.0)
-        std = trained.get("std", IMAGENET_DEFAULT_STD) if normalise else (1.0, 1.0, 1.0)
+        mean = trained.get("mean", IMAGENET_MEAN) if normalise else (0.0, 0.0, 0.0)
+        std = trained.get("std", IMAGENET_STD) if normalise else (1.0, 1.0, 1.0)
+        # A function and not a module, so that the stored weights are the blocks' alone.
+        self._partly_frozen: Callable[[Tensor], Tensor] | None = None
         self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1))
         self.register_buffer("std", torch.tensor(std).view(1, 3, 1, 1))
 
     def forward(self, grey: Tensor) -> Tensor:
-        colour = ((grey - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
-        maps = self.blocks(colour)
+        maps = (self._partly_frozen or self.blocks)(self._colour(grey))
         return maps[0] if isinstance(maps, tuple) else maps
+
+    def _colour(self, grey: Tensor) -> Tensor:
+        return ((grey - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
+    def freeze(self, shrink: int, grey: Tensor) -> None:
+        """Stop training the first blocks, whose maps are at least 1 / `shrink` of the image."""
+        if not isinstance(self.blocks, nn.Sequential):
+            return
+        maps, count = self._colour(grey), 0
+        for block in self.blocks[:-1]:
+            maps = block.eval()(maps)
+            # Unpadded convolutions lose a few pixels, which is no halving.
+            if isinstance(maps, tuple) or 1.5 * shrink * maps.shape[-1] < grey.shape[-1]:
+                break
+            count += 1
+        fixed = folded(self.blocks[:count].requires_grad_(False), self._colour(grey))
+        rest = self.blocks[count:]
+        self._partly_frozen = lambda colour: rest(fixed(colour))
 
 
 class _Whole(nn.Module):
@@ -71,8 +87,13 @@ def _cut(model: nn.Module, backbone: str, cut: str | None) -> nn.Module:
 
 
 def _create(backbone: str, weights: str) -> nn.Module:
+    import timm  # It takes seconds to import, and planning a study needs no network.
+
+    from cxrflow.models.nasnet import nasnet_mobile
+
+    own = {"wide_resnet": wide_resnet, "nasnet_mobile": nasnet_mobile}
     name = (BACKBONES[backbone].imagenet if backbone in BACKBONES else None) or backbone
-    if name not in _OUR_OWN and not timm.is_model(name):
+    if name not in own and not timm.is_model(name):
         raise InputError(
             "unknown_backbone",
             f'params.yaml: there is no backbone "{backbone}". Choose one of '
@@ -80,13 +101,15 @@ def _create(backbone: str, weights: str) -> nn.Module:
         )
     if weights == "imagenet":
         return _download(name, backbone)
-    model = _OUR_OWN[name]() if name in _OUR_OWN else timm.create_model(name)
+    model = own[name]() if name in own else timm.create_model(name)
     if weights != "random":
         _load_file(model, backbone, Path(weights))
     return model
 
 
 def _download(name: str, backbone: str) -> nn.Module:
+    import timm
+
     try:
         return timm.create_model(name, pretrained=True)
     except Exception as error:  # The hub, urllib and timm each have their own.
@@ -99,6 +122,8 @@ def _download(name: str, backbone: str) -> nn.Module:
 
 
 def _load_file(model: nn.Module, backbone: str, file: Path) -> None:
+    from timm.models import load_state_dict
+
     try:
         state = load_state_dict(str(file), weights_only=True)
     except Exception as error:  # safetensors, zipfile and the unpickler each have their own.

@@ -9,22 +9,14 @@ from cxrflow.stages.study import Study
 
 def run_jobs(study: Study, folder: Path, jobs: Callable[[], Iterable[Record]] | None) -> None:
     """Run a stage's `jobs` into `folder`. Without any, write an empty result at once."""
+    records = []
+    if jobs:
+        from cxrflow.tracking.runs import entry_point, publish
 
-    def finish(records: list[Record]) -> None:
-        write_records(folder, records)
-        prune(folder, records)
-
-    if jobs is None:
-        return finish([])
-
-    from cxrflow.tracking.runs import as_entry_point, publish
-
-    def work(run_id: str) -> None:
-        records = []
-        for record in jobs():
-            publish(study.tracker, record, run_id)
-            records.append(record)
-        finish(records)
+        with entry_point(study.tracker, folder.name) as run_id:
+            for record in jobs():
+                publish(study.tracker, record, run_id)
+                records.append(record)
         print(f"Wrote {folder.relative_to(study.root)}; jobs in it: {len(records)}.")
-
-    as_entry_point(study.tracker, study.root, folder.name, work)
+    write_records(folder, records)
+    prune(folder, records)

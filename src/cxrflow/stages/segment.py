@@ -15,6 +15,7 @@ def run(study: Study) -> None:
 def _jobs(study: Study) -> Iterator[Record]:
     from cxrflow.stages.inputs import outlined
     from cxrflow.training.lungs import unet_job
+    from cxrflow.training.workers import Task, Workers
 
     settings, examples = study.params.segment, outlined(study, "train")
     if len(set(examples.patients)) < 2:
@@ -24,4 +25,5 @@ def _jobs(study: Study) -> Iterator[Record]:
             "patients have a lung mask. Add a `mask` column, or name a source that has one.",
         )
     job = unet_job(examples, settings, study.segment)
-    yield job.record(job.run(), {})
+    for curves in Workers(study.params.compute).run([Task(job, job.run)]):
+        yield job.record(curves, {})

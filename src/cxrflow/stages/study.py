@@ -48,6 +48,7 @@ class Study:
         self.metrics = out / "metrics.json"
         self.evaluation = out / "evaluation"
         self.plots = out / "plots"
+        self.judged = out / "judged" / "count.json"
         # localize, agreement
         self.localization = out / "localization"
         self.heat = out / "maps" / "heat.json"
@@ -55,10 +56,15 @@ class Study:
         self.gallery = out / "gallery"
         self.overlays = self.gallery / "overlays.svg"
         self.agreement = out / "agreement"
+        # audit
+        self.audit = out / "audit"
+        self.findings = self.audit / "findings.json"
+        self.shortcuts = self.audit / "shortcuts.csv"
         # register, promote, report
         self.registered = out / "registered.json"
         self.promotion = out / "promotion.json"
         self.report = out / "report.html"
+        self.manuscript = out / "manuscript"
 
     @cached_property
     def params(self) -> "Params":

@@ -14,13 +14,13 @@ def run(study: Study) -> None:
 
 def _jobs(study: Study) -> Iterator[Record]:
     from cxrflow.stages import inputs
-    from cxrflow.training.scoring import train_and_score
+    from cxrflow.training.scoring import train_all
+    from cxrflow.training.workers import Workers
 
     lessons = {phase.name: inputs.lesson(study, phase) for phase in study.params.phases}
     tuned = {backbone: found["best"] for backbone, found in read_json(study.tuned).items()}
     jobs = inputs.planner(study, study.train).jobs(list(lessons.values()), tuned)
-    for number, job in enumerate(jobs, 1):
-        record = train_and_score(job, lessons[job.phase])
+    for number, record in enumerate(train_all(jobs, lessons, Workers(study.params.compute)), 1):
         auc = record.metrics["auc_validation"]
-        print(f"{job.name} ({number} of {len(jobs)}): validation AUC {auc:.3f}", flush=True)
+        print(f"{record.name} ({number} of {len(jobs)}): validation AUC {auc:.3f}", flush=True)
         yield record

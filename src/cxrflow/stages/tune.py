@@ -17,8 +17,8 @@ def run(study: Study) -> None:
 def _jobs(study: Study) -> Iterator[Record]:
     from cxrflow.stages import inputs
     from cxrflow.training.tuning import search
+    from cxrflow.training.workers import Workers
 
     params = study.params
     planner, lesson = inputs.planner(study, study.tune), inputs.lesson(study, params.phases[0])
-    for backbone in params.train.backbones:
-        yield from search(planner, lesson, backbone, params.tune)
+    yield from search(planner, lesson, params.tune, Workers(params.compute))

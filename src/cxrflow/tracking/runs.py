@@ -2,16 +2,14 @@
 
 import os
 import re
-import sys
 import time
-from collections.abc import Callable
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-import mlflow.projects
+from mlflow import MlflowException
 from mlflow.entities import Metric, Param
-from mlflow.exceptions import ExecutionException
 
 from cxrflow.digest import digest
 from cxrflow.records import Record
@@ -52,24 +50,28 @@ def publish(
     return run_id
 
 
-def as_entry_point(tracker: Tracker, root: Path, stage: str, work: Callable[[str], None]) -> None:
-    """Do a stage's `work` under its MLproject entry point; `work` gets that run's id.
+@contextmanager
+def entry_point(tracker: Tracker, stage: str) -> Iterator[str]:
+    """The id of the run of a stage's MLproject entry point.
 
-    From `dvc repro` this starts the entry point, which comes back here in a new process.
+    `mlflow run` has made it already. Under `dvc repro` it is made here, with the same tags, which
+    saves a second process and its imports.
     """
+    client = tracker.client
     if run_id := os.environ.get("MLFLOW_RUN_ID"):
-        tracker.client.set_tag(run_id, "mlflow.runName", stage)
-        work(run_id)
+        client.set_tag(run_id, "mlflow.runName", stage)
+        yield run_id
         return
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    mlflow.set_tracking_uri(tracker.uri)
+    tags = {"mlflow.source.name": "cxrflow", "mlflow.source.type": "PROJECT"}
+    tags["mlflow.project.entryPoint"] = stage
+    run_id = client.create_run(tracker.experiment_id, tags=tags, run_name=stage).info.run_id
     try:
-        with chdir(root):
-            done = mlflow.projects.run(
-                ".", stage, experiment_id=tracker.experiment_id, env_manager="local"
-            )
-    except ExecutionException:
-        raise SystemExit(f"The {stage} stage stopped. `dvc repro` goes on from here.") from None
-    children = f"tags.`mlflow.parentRunId` = '{done.run_id}'"
-    if not tracker.client.search_runs([tracker.experiment_id], children, max_results=1):
-        tracker.client.delete_run(done.run_id)  # Every job was done already.
+        yield run_id
+    except BaseException:
+        with suppress(MlflowException):  # The store may be what failed.
+            client.set_terminated(run_id, "FAILED")
+        raise
+    client.set_terminated(run_id)
+    children = f"tags.`mlflow.parentRunId` = '{run_id}'"
+    if not client.search_runs([tracker.experiment_id], children, max_results=1):
+        client.delete_run(run_id)  # Every job was done already.

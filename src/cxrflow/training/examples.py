@@ -6,13 +6,11 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from cxrflow.digest import digest
 from cxrflow.errors import InputError
-from cxrflow.models.preprocessing import Preprocessing
 
 
 class Store(Protocol):
@@ -54,11 +52,13 @@ class Examples:
     def digest(self) -> str:
         return digest(self.pixel_digest, self.targets.tolist())
 
-    def batches(self, most: int, order: np.ndarray | None = None) -> Iterator["Examples"]:
+    def rows(self, most: int, order: np.ndarray | None = None) -> list[np.ndarray]:
         """Batches of nearly equal size: a last one of a single image would break batch norm."""
         order = np.arange(len(self)) if order is None else order
-        for rows in np.array_split(order, self.count_batches(most)):
-            yield self[rows]
+        return np.array_split(order, self.count_batches(most))
+
+    def batches(self, most: int) -> Iterator["Examples"]:
+        return (self[rows] for rows in self.rows(most))
 
     def count_batches(self, most: int) -> int:
         return max(1, min(-(-len(self) // most), len(self) // 2))
@@ -66,12 +66,8 @@ class Examples:
     def pixels(self) -> np.ndarray:
         return self.store.take(self.files.tolist())
 
-    def tensors(self, preprocessing: Preprocessing, device: torch.device) -> tuple[Tensor, Tensor]:
-        images = preprocessing(self.pixels(), self.boxes, device)
-        if self.masks is None:
-            return images, torch.from_numpy(self.targets.astype(np.float32)).to(device)
-        masks = torch.from_numpy(self.masks.take(self.targets.tolist())).to(device)
-        return images, F.interpolate(masks[:, None].float(), images.shape[2:], mode="nearest-exact")
+    def truths(self) -> np.ndarray:
+        return self.targets if self.masks is None else self.masks.take(self.targets.tolist())
 
     def sample_patients(self, share: float, seed: int) -> np.ndarray:
         """Which rows belong to a random `share` of the patients, drawn within each class.
@@ -96,3 +92,10 @@ class Examples:
                 "patients or, if train.learning_curve has a very small share, raise it.",
             )
         return chosen[patient]
+
+
+def fit_targets(truths: Tensor, images: Tensor) -> Tensor:
+    """Classes as floats, or masks at the size of their images."""
+    if truths.ndim == 2:
+        return truths.float()
+    return F.interpolate(truths[:, None].float(), images.shape[2:], mode="nearest-exact")

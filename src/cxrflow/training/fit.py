@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from cxrflow.errors import InputError
@@ -20,6 +21,7 @@ from cxrflow.progress import progress
 from cxrflow.training.augmentation import augment
 from cxrflow.training.checkpoint import Checkpoint, Curves
 from cxrflow.training.examples import Examples
+from cxrflow.training.feed import Feed
 from cxrflow.training.losses import Loss, class_loss, mask_loss
 
 if TYPE_CHECKING:
@@ -43,7 +45,12 @@ class Fit:
         self.device = pick_device()
         self.bfloat16 = uses_bfloat16(self.device, settings.precision)
         place(network, self.device)
+        if settings.freeze and isinstance(network, Classifier):
+            network.trunk.freeze(settings.freeze, network.design.preprocessing.example(self.device))
         self.optimiser = _optimiser(network, settings)
+        self.feeds = Feed(self.train, self.device), Feed(self.stop, self.device)
+        self.parts = 1
+        """Passes that a batch is split into, so that it fits in memory."""
         self.peaks = [group["lr"] for group in self.optimiser.param_groups]
         self.loss: Loss = mask_loss
         if isinstance(network, Classifier):
@@ -94,7 +101,7 @@ class Fit:
         settings, full = self.settings, self.network.design.preprocessing
         grown = replace(full, size=size_at(epoch, self.epochs, settings.start_size, full.size))
         steps = self.train.count_batches(settings.batch)
-        batches = self.train.batches(settings.batch, random.permutation(len(self.train)))
+        batches = self.feeds[0].batches(settings.batch, grown, random.permutation(len(self.train)))
         total = torch.zeros((), device=self.device)
         self.network.train()
         reuse_memory()
@@ -102,24 +109,46 @@ class Fit:
             done = (epoch + (step + 0.5) / steps) / self.epochs
             for group, peak in zip(self.optimiser.param_groups, self.peaks, strict=True):
                 group["lr"] = peak * (one_cycle(done) if settings.schedule == "one_cycle" else 1)
-            tensors = batch.tensors(grown, self.device)
-            loss = self._loss(*augment(*tensors, settings.augment, full.size))
-            loss.backward()
-            self.optimiser.step()
-            self.optimiser.zero_grad()
-            total += loss.detach() * len(batch)
+            total += self.step(*augment(*batch, settings.augment, full.size))
         return total.item() / len(self.train)
+
+    def step(self, images: Tensor, targets: Tensor) -> Tensor:
+        """One update. It returns the summed loss on the device, so the host waits for nothing."""
+        while (loss := self._gradients(images, targets)) is None:
+            self.parts *= 2
+            if len(images) < 2 * self.parts:
+                raise InputError(
+                    "out_of_memory",
+                    f"{self.name}: the GPU has too little memory even for a few images at a time. "
+                    "Free it of other programs, or lower train.size in params.yaml.",
+                )
+            print(f"{self.name}: out of memory; each batch now takes {self.parts} passes.")
+        self.optimiser.step()
+        return loss * len(images)
+
+    def _gradients(self, images: Tensor, targets: Tensor) -> Tensor | None:
+        """None if memory ran out. Only once the error is dropped is that memory free again."""
+        self.optimiser.zero_grad()
+        total = torch.zeros((), device=images.device)
+        try:
+            for part in zip(*(x.tensor_split(self.parts) for x in (images, targets)), strict=True):
+                loss = self._loss(*part) * (len(part[0]) / len(images))
+                loss.backward()
+                total += loss.detach()
+        except torch.OutOfMemoryError:
+            return None
+        return total
 
     @torch.no_grad()
     def _measure(self) -> float:
         self.network.eval()
         total = torch.zeros((), device=self.device)
-        for batch in self.stop.batches(self.settings.batch):
-            tensors = batch.tensors(self.network.design.preprocessing, self.device)
-            total += self._loss(*tensors) * len(batch)
+        most = max(1, self.settings.batch // self.parts)
+        for images, targets in self.feeds[1].batches(most, self.network.design.preprocessing):
+            total += self._loss(images, targets) * len(images)
         return total.item() / len(self.stop)
 
-    def _loss(self, images: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def _loss(self, images: Tensor, targets: Tensor) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             logits = self.network(images)
         return self.loss(logits.float(), targets)
@@ -144,7 +173,8 @@ def size_at(epoch: int, epochs: int, start: int | None, full: int) -> int:
 
 def _optimiser(network: Network, settings: "FitSettings") -> Optimizer:
     rate, decay = settings.learning_rate, settings.weight_decay
-    body = [p for name, p in network.named_parameters() if not name.startswith("dense.")]
+    learning = ((name, p) for name, p in network.named_parameters() if p.requires_grad)
+    body = [p for name, p in learning if not name.startswith("dense.")]
     groups = [
         {"params": body, "lr": rate},
         {"params": list(network.dense.parameters()), "lr": settings.dense_learning_rate or rate},

@@ -20,6 +20,8 @@ from cxrflow.training.examples import Examples
 from cxrflow.training.fit import Fit, best_epoch
 from cxrflow.training.settings import FitSettings
 
+RESULT = "result.json"
+
 
 @dataclass(frozen=True)
 class Start:
@@ -63,11 +65,16 @@ class Job:
     def as_start(self) -> Start:
         return Start(self.name, self.key, network=self.weights)
 
+    @property
+    def done(self) -> bool:
+        file = self.folder / RESULT
+        return file.exists() and read_json(file)["weights"] == digest_files(self.weights)
+
     def run(self, give_up: Callable[[Curves], bool] | None = None) -> Curves:
         """Train, unless that is done. A trial keeps its curves alone."""
-        result, checkpoint = self.folder / "result.json", self.folder / "checkpoint.safetensors"
-        if result.exists() and (done := read_json(result))["weights"] == digest_files(self.weights):
-            return done["curves"]
+        result, checkpoint = self.folder / RESULT, self.folder / "checkpoint.safetensors"
+        if self.done:
+            return read_json(result)["curves"]
         network = self._build()
         fit = Fit(self.name, network, self.train, self.stop, self.settings, self.seed)
         curves = fit.run(checkpoint, give_up)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from cxrflow.models.contents import BATCH
 from cxrflow.models.cropper import Cropper, is_plausible, lung_box
@@ -12,7 +13,7 @@ from cxrflow.models.unet import UNetDesign
 from cxrflow.progress import progress
 from cxrflow.stats.estimate import clustered_share
 from cxrflow.stats.mean import clustered_mean
-from cxrflow.training.examples import Examples
+from cxrflow.training.examples import Examples, fit_targets
 from cxrflow.training.jobs import Job, Start, seed_for
 from cxrflow.training.settings import SegmentSettings
 
@@ -39,9 +40,9 @@ def compare_masks(cropper: Cropper, examples: Examples) -> tuple[np.ndarray, np.
     """For each image, the Dice coefficient and the share of the true lung inside the crop."""
     dice, kept = [], []
     for batch in examples.batches(BATCH):
-        _, truths = batch.tensors(cropper.network.design.preprocessing, cropper.device)
         masks = cropper.masks(batch.pixels())
-        for mask, truth in zip(masks, truths[:, 0].cpu().numpy(), strict=True):
+        truths = fit_targets(torch.from_numpy(batch.truths()), torch.from_numpy(masks[:, None]))
+        for mask, truth in zip(masks, truths[:, 0].numpy(), strict=True):
             lung, found = truth > 0, mask & (truth >= 0)
             dice.append(2 * (lung & found).sum() / max(1, lung.sum() + found.sum()))
             left, top, right, bottom = lung_box(mask, len(mask), cropper.margin)

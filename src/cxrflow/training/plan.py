@@ -61,9 +61,9 @@ class Planner:
             ),
         )
         fit = settings.fit_of(lesson.name)
-        fit = fit.model_copy(
-            update={"learning_rate": chosen.get("learning_rate", fit.learning_rate)}
-        )
+        rate = chosen.get("learning_rate", fit.learning_rate)
+        freeze = None if backbone.weights == "random" else fit.freeze
+        fit = fit.model_copy(update={"learning_rate": rate, "freeze": freeze})
         stops = lesson.train.sample_patients(settings.stop_share, seed)
         train, stop = lesson.train[~stops], lesson.train[stops]
         return Job(name, kind, lesson.name, design, start, train, stop, fit, seed, self.root)

@@ -50,6 +50,9 @@ class FitSettings(Section):
     """Stop after this many epochs without a lower loss."""
     start_size: Side | None = None
     """Images grow from this size in the first epoch to their full size in the last."""
+    freeze: Literal[2, 4, 8, 16] | None = None
+    """Keep the starting weights of the first blocks, whose maps shrink the image at most this many
+    times. They are the slowest to train. A backbone with random weights is trained whole."""
     class_weights: bool = False
     """Weight the loss so that each class counts alike."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -172,8 +175,19 @@ class TuneSettings(Section):
     """What is searched: dropout from 0 to 0.7, the named cuts, a tenth to ten times the rate."""
     epochs: int | None = Field(None, ge=1)
     """Most epochs in a trial, where it is to be shorter than the training."""
+    at_once: int = Field(2, ge=1)
+    """Trials of a backbone that are drawn together, so that they can run side by side."""
     seed: int = Field(0, ge=0)
     """The sampler's seed."""
+
+
+class ComputeSettings(Section):
+    """Where jobs run. This section may be left out, and changing it retrains nothing."""
+
+    ray: str | None = None
+    """A Ray cluster's address, or `auto` for the one that this machine has joined."""
+    threads: int | None = Field(None, ge=1)
+    """Threads for each network. By default the cores are shared among networks side by side."""
 
 
 class EnsembleSettings(Section):

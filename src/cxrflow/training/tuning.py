@@ -1,13 +1,13 @@
-"""Optuna's search for one backbone's cut, dropout and learning rate, on validation data.
+"""Optuna's search for each backbone's cut, dropout and learning rate, on validation data.
 
 The search has no storage of its own. Each trial is a job, and the sampler is seeded, so a search
 that starts over is led through the same trials, finds them done, and goes on where it was killed.
+Trials are drawn in rounds of a fixed size, so the result is the same however many run at once.
 """
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import optuna
@@ -17,18 +17,65 @@ from cxrflow.errors import InputError
 from cxrflow.models.catalog import cuts_of
 from cxrflow.records import Record
 from cxrflow.training.checkpoint import Curves
-from cxrflow.training.jobs import seed_for
+from cxrflow.training.jobs import Job, seed_for
 from cxrflow.training.plan import Lesson, Planner
 from cxrflow.training.settings import BackboneSettings, TuneSettings
+from cxrflow.training.workers import Task, Workers
 
 MOST_DROPOUT = 0.7
 
 
 def search(
-    planner: Planner, lesson: Lesson, backbone: BackboneSettings, settings: TuneSettings
+    planner: Planner, lesson: Lesson, settings: TuneSettings, workers: Workers
 ) -> Iterator[Record]:
-    """Run the trials, and yield each one's record as it ends."""
+    """Run the trials, and yield each one's record as its round ends."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
+    searches = [_trials(planner, lesson, each, settings) for each in planner.settings.backbones]
+    for first in range(0, settings.trials, settings.at_once):
+        count = min(settings.at_once, settings.trials - first)
+        trials = [next(own) for own in searches for _ in range(count)]
+        results = list(workers.run([Task(trial.job, trial.run) for trial in trials]))
+        # A worker pruned by a copy of the study as it stood before this round.
+        pruned = [bool(c) and trial.prunes(c) for trial, c in zip(trials, results, strict=True)]
+        for trial, curves, stopped in zip(trials, results, pruned, strict=True):
+            yield from trial.finish(curves, pruned=stopped)
+
+
+@dataclass
+class _Trial:
+    trial: Trial
+    job: Job
+    reported: set[int] = field(default_factory=set)
+
+    def run(self) -> Curves:
+        """No curves for a trial that diverged, unless it had the user's own settings."""
+        try:
+            return self.job.run(self.prunes)
+        except InputError as error:
+            if error.cause != "loss_not_finite" or self.trial.number == 0:
+                raise
+            return []
+
+    def prunes(self, curves: Curves) -> bool:
+        for epoch, losses in enumerate(curves):
+            if epoch not in self.reported:
+                self.trial.report(losses["loss_stop"], epoch)
+                self.reported.add(epoch)
+        return self.trial.should_prune()
+
+    def finish(self, curves: Curves, *, pruned: bool) -> Iterator[Record]:
+        trial, loss = self.trial, min((epoch["loss_stop"] for epoch in curves), default=math.inf)
+        pruned = pruned and len(curves) < self.job.settings.epochs
+        state = TrialState.PRUNED if pruned else TrialState.COMPLETE
+        trial.study.tell(trial, None if pruned else loss, state)
+        facts = {"trial": trial.number + 1, "state": state.name.lower(), "searched": trial.params}
+        if curves:
+            yield self.job.record(curves, {"loss_validation": loss}, **facts)
+
+
+def _trials(
+    planner: Planner, lesson: Lesson, backbone: BackboneSettings, settings: TuneSettings
+) -> Iterator[_Trial]:
     study = optuna.create_study(
         sampler=optuna.samplers.TPESampler(seed=settings.seed, n_startup_trials=5),
         pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
@@ -54,20 +101,7 @@ def search(
             seed=seed_for(settings.seed, backbone.name),
             settings=job.settings.model_copy(update={"epochs": settings.epochs or fit.epochs}),
         )
-        pruning = partial(_prunes, trial, set())
-        try:
-            curves = job.run(pruning)
-        except InputError as error:
-            if error.cause != "loss_not_finite" or number == 0:
-                raise
-            study.tell(trial, math.inf)
-            continue
-        loss = min(epoch["loss_stop"] for epoch in curves)
-        pruned = pruning(curves) and len(curves) < job.settings.epochs
-        state = TrialState.PRUNED if pruned else TrialState.COMPLETE
-        study.tell(trial, None if pruned else loss, state)
-        facts = {"trial": number + 1, "state": state.name.lower(), "searched": trial.params}
-        yield job.record(curves, {"loss_validation": loss}, **facts)
+        yield _Trial(trial, job)
 
 
 def _space(own: dict[str, Any], cuts: list[str]) -> dict[str, Any]:
@@ -79,11 +113,3 @@ def _space(own: dict[str, Any], cuts: list[str]) -> dict[str, Any]:
     if cuts:
         space["cut"] = kinds.CategoricalDistribution(cuts if own["cut"] else [None, *cuts])
     return space
-
-
-def _prunes(trial: Trial, reported: set[int], curves: Curves) -> bool:
-    for epoch, losses in enumerate(curves):
-        if epoch not in reported:
-            trial.report(losses["loss_stop"], epoch)
-            reported.add(epoch)
-    return trial.should_prune()

@@ -1,0 +1,67 @@
+"""Tasks on a Ray cluster whose machines all see the study at the same path."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from cxrflow.errors import InputError
+from cxrflow.training.jobs import code_version
+
+if TYPE_CHECKING:
+    from cxrflow.training.workers import Task
+
+T = TypeVar("T")
+RETRIES = 10
+"""Times that a task starts again, from its last epoch, after its worker or machine is lost."""
+
+
+def run_on_ray(address: str, tasks: Sequence["Task[T]"], threads: int | None) -> Iterator[T]:
+    try:
+        import ray
+    except ImportError:
+        raise InputError(
+            "no_ray", 'compute.ray needs Ray. In cxrflow\'s folder, run `pip install ".[ray]"`.'
+        ) from None
+    try:
+        ray.init(address, ignore_reinit_error=True, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError):
+        raise InputError(
+            "no_ray",
+            f"params.yaml: compute.ray is {address}, but no Ray cluster answers there. Start one "
+            "with `ray start --head`, or remove that key to train on this machine.",
+        ) from None
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    usable = [node for node in nodes if "GPU" in node] or nodes
+    cores = [int(node.get("CPU", 0) / node.get("GPU", 1)) for node in usable]
+    threads = threads or min(filter(None, cores), default=1)
+    if threads > max(node.get("CPU", 0) for node in usable):
+        raise InputError(
+            "no_ray",
+            f"No machine of the Ray cluster has {threads} CPUs for a network. Join one, or lower "
+            "compute.threads in params.yaml.",
+        )
+    needs = {"num_cpus": threads, "num_gpus": int("GPU" in usable[0]), "max_retries": RETRIES}
+    remote = ray.remote(_work).options(**needs)  # type: ignore[arg-type]
+    for started in [remote.remote(task, threads, code_version()) for task in tasks]:
+        try:
+            yield ray.get(started)
+        except ray.exceptions.RayError as error:
+            if isinstance(cause := getattr(error, "cause", None), InputError | OSError):
+                raise cause from None
+            raise InputError(
+                "worker_died",
+                f"A task failed on the Ray cluster ({str(error).strip().splitlines()[-1]:.300}). "
+                "Check that each machine has this cxrflow; `dvc repro` goes on from here.",
+            ) from None
+
+
+def _work(task: "Task[T]", threads: int, code: str) -> T:
+    if code_version() != code:
+        raise InputError("no_ray", "A Ray machine has another cxrflow. Install the same on all.")
+    if not task.job.root.parent.is_dir():
+        raise InputError(
+            "no_ray",
+            f"A Ray machine cannot see {task.job.root.parent}. Put the study on storage that "
+            "every machine mounts at the same path.",
+        )
+    return task(threads)

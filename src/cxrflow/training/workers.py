@@ -1,0 +1,106 @@
+"""Jobs side by side: on this machine's cores or GPUs, or as tasks on a Ray cluster."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Generic, TypeVar
+
+import psutil
+import torch
+from filelock import FileLock, Timeout
+from joblib import Parallel, cpu_count, delayed
+from joblib.externals.loky import BrokenProcessPool
+
+from cxrflow.errors import InputError
+from cxrflow.training.jobs import Job
+from cxrflow.training.settings import ComputeSettings
+
+T = TypeVar("T")
+# A worker's memory: its imports, and for each pixel of a batch what DenseNet-121 or VGG keeps.
+WORKER_BYTES, BYTES_PER_PIXEL = 1e9, 3000
+MEMORY_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Task(Generic[T]):
+    job: Job
+    call: Callable[[], T]
+
+    def __call__(self, threads: int) -> T:
+        before = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        try:
+            return self.call()
+        finally:
+            torch.set_num_threads(before)
+
+
+class Workers:
+    def __init__(self, settings: ComputeSettings) -> None:
+        self.settings = settings
+        self.cores = min(cpu_count(), torch.get_num_threads())
+
+    def run(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
+        """The results, in order, of tasks that do not need each other."""
+        # Threads change the weights, so they go by all the tasks and not by those left to do.
+        threads = self.settings.threads or self.cores // self._side_by_side(tasks)
+        pending = [not task.job.done for task in tasks]
+        todo = [task for task, is_pending in zip(tasks, pending, strict=True) if is_pending]
+        results = self._start(todo, threads) if todo else iter(())
+        for task, is_pending in zip(tasks, pending, strict=True):
+            yield next(results) if is_pending else task(self.cores)
+        yield from results  # Nothing is left; the pool shuts down.
+
+    def _side_by_side(self, tasks: Sequence[Task[T]]) -> int:
+        pixels = max(t.job.settings.batch * t.job.design.preprocessing.size**2 for t in tasks)
+        each = WORKER_BYTES + BYTES_PER_PIXEL * pixels
+        room = torch.cuda.device_count() or int(MEMORY_SHARE * psutil.virtual_memory().total / each)
+        return max(1, min(len(tasks), self.cores, room))
+
+    def _start(self, tasks: list[Task[T]], threads: int) -> Iterator[T]:
+        if self.settings.ray:
+            from cxrflow.training.cluster import run_on_ray
+
+            return run_on_ray(self.settings.ray, tasks, self.settings.threads)
+        width = min(self._side_by_side(tasks), self.cores // threads)
+        return _in_processes(tasks, threads, width) if width > 1 else (t(threads) for t in tasks)
+
+
+def _in_processes(tasks: list[Task[T]], threads: int, width: int) -> Iterator[T]:
+    pool = Parallel(width, return_as="generator", batch_size=1, max_nbytes=None)
+    with TemporaryDirectory() as locks:
+        try:
+            yield from pool(delayed(_work)(task, threads, Path(locks)) for task in tasks)
+        except BrokenProcessPool:
+            raise InputError(
+                "worker_died",
+                "A training process was killed, most likely for lack of memory. `dvc repro` goes "
+                "on from the last epoch; raise compute.threads in params.yaml to train fewer "
+                "networks at once.",
+            ) from None
+
+
+def _work(task: Task[T], threads: int, locks: Path) -> T:
+    _end_with(os.getppid())
+    for gpu in range(torch.cuda.device_count()):
+        with suppress(Timeout), FileLock(locks / str(gpu), blocking=False), torch.cuda.device(gpu):
+            return task(threads)
+    return task(threads)
+
+
+@cache
+def _end_with(parent: int) -> None:
+    """A worker must not go on training after its study's run was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
