@@ -53,6 +53,16 @@ def percent(share: float) -> str:
     return f"{100 * share:.1f}"
 
 
+def count(number: int | str, noun: str) -> str:
+    return f"{int(number):,} {noun}{'s' * (int(number) != 1)}"
+
+
+def listed(items: Iterable[str]) -> str:
+    """a, b and c"""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def p_value(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -121,6 +131,14 @@ def interval(estimate: Mapping[str, Any], style: Style = FIGURE, between: str = 
     return value + between + ("(no interval)" if low == "n/a" else f"({low} to {high})")
 
 
+def rate(estimate: Mapping[str, Any]) -> str:
+    return interval(estimate, lambda share: percent(share) + "%")
+
+
+def estimate_of(row: Mapping[str, Any], name: str) -> dict[str, Any]:
+    return {"value": row[name], "low": row[f"{name}_low"], "high": row[f"{name}_high"]}
+
+
 def table(
     caption: str,
     rows: pd.DataFrame | None,
@@ -159,5 +177,4 @@ def _cell(row: Mapping[str, Any], name: str, style: Style | None, between: str) 
         return text.replace("_", " ") if name in SPACED else text
     if f"{name}_low" not in row:
         return number(row[name], style).replace("n/a", "")
-    estimate = {"value": row[name], "low": row[f"{name}_low"], "high": row[f"{name}_high"]}
-    return interval(estimate, style, between)
+    return interval(estimate_of(row, name), style, between)

@@ -1,16 +1,13 @@
 """One evaluation, for a study or for a table of anyone's scores: figures, tables and plots."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
-from cxrflow.atomic import read_json, write_json, write_text, writing
-from cxrflow.data.table import read_table, write_table
 from cxrflow.report.figures import FIGURES
 from cxrflow.report.plotting import Material, draw
+from cxrflow.report.results import Evaluation
 from cxrflow.stats import performance, readers
 from cxrflow.stats.estimate import UNDEFINED, Floats
 from cxrflow.stats.makeup import makeup_tables
@@ -18,31 +15,6 @@ from cxrflow.stats.measures import RATES, measure
 from cxrflow.stats.performance import Row
 from cxrflow.stats.scored import Scored
 from cxrflow.stats.subgroups import subgroup_tables
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Holds counts and figures, and no id. A table or figure with nothing to show is absent."""
-
-    about: dict[str, Any]
-    tables: dict[str, pd.DataFrame]
-    figures: dict[str, str]
-
-    def save(self, folder: Path) -> None:
-        with writing(folder) as scratch:
-            write_json(scratch / "about.json", self.about)
-            for name, table in self.tables.items():
-                write_table(table, scratch / f"{name}.csv")
-            for name, svg in self.figures.items():
-                write_text(scratch / f"{name}.svg", svg)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(
-            read_json(folder / "about.json"),
-            {path.stem: read_table(path) for path in sorted(folder.glob("*.csv"))},
-            {path.stem: path.read_text("utf-8") for path in sorted(folder.glob("*.svg"))},
-        )
 
 
 def headline(scored: Scored) -> dict[str, Any]:

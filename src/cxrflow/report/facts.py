@@ -3,8 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
+
+from cxrflow.records import Record
 from cxrflow.report.blocks import Block, Picture, Table, table
-from cxrflow.report.evaluation import Evaluation
+from cxrflow.report.results import Evaluation
+from cxrflow.stats.finding import FAIL
+
+NOTICE = "For research use. Not a medical device."
 
 
 @dataclass(frozen=True)
@@ -21,10 +27,44 @@ class Facts:
     promotion: dict[str, Any] = field(default_factory=dict)
     localization: list[Block] = field(default_factory=list)
     agreement: list[Block] = field(default_factory=list)
+    audits: list[dict[str, Any]] = field(default_factory=list)
+    """Each audit's `Finding`, as a dict."""
+    shortcuts: pd.DataFrame | None = None
+    judged: int | None = None
+    """How many candidates this test set has judged, this one included."""
+    internal: Evaluation | None = None
+    """In an external validation, the model's evaluation on its own test set."""
+    params: dict[str, Any] = field(default_factory=dict)
+    """The study's params. They hold paths, so they are never shown whole."""
+    records: list[Record] = field(default_factory=list)
+    """Every job that ran: the U-Net, the search's trials and the networks."""
+    ensembles: list[dict[str, Any]] = field(default_factory=list)
+    """The candidate ensembles, each with its name, rule, members and weights."""
+    digests: dict[str, str] = field(default_factory=dict)
+    libraries: dict[str, str] = field(default_factory=dict)
 
     @property
     def about(self) -> dict[str, Any]:
         return self.evaluation.about
+
+    @property
+    def sealed(self) -> bool:
+        return self.about["side"] == "validation"
+
+    @property
+    def external(self) -> bool:
+        return self.about["side"] == "external"
+
+    @property
+    def failed(self) -> list[dict[str, Any]]:
+        return [audit for audit in self.audits if audit["verdict"] == FAIL]
+
+    @property
+    def served(self) -> dict[str, Any] | None:
+        return next((one for one in self.ensembles if one["name"] == self.about["served"]), None)
+
+    def jobs(self, *kinds: str) -> list[Record]:
+        return [record for record in self.records if record.params["kind"] in kinds]
 
     @property
     def radiographs(self) -> str:

@@ -1,0 +1,124 @@
+"""The model card: Markdown that is short enough to be a registered version's description."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from cxrflow.report.blocks import count, estimate_of, interval, number, rate
+from cxrflow.report.facts import NOTICE, Facts
+from cxrflow.stats.finding import FAIL, PASS
+from cxrflow.stats.makeup import ALL
+from cxrflow.stats.scored import MACRO
+
+LIMIT = 4800
+"""MLflow's stores keep 5,000 characters of a description."""
+QUESTIONS = {
+    "binary": "Does a chest radiograph show the second of these classes, and not the first",
+    "multiclass": "Which one of these classes does a chest radiograph show",
+    "multilabel": "Which of these findings, if any, does a chest radiograph show",
+}
+
+
+def model_card(facts: Facts) -> str:
+    # Each part has its own room, so that no long list pushes the audits or the limits out.
+    parts = {
+        "Question": (_question(facts), 430),
+        "Cohort": (_cohort(facts), 230),
+        f"Performance on the {facts.radiographs}": (_performance(facts), 950),
+        "Operating points": (_points(facts), 600),
+        "Audits": (_audits(facts), 1450),
+        "Limits": (_limits(facts), 650),
+    }
+    text = [f"# {_text(facts.title, 100)}", f"**{NOTICE}**"]
+    if facts.failed:
+        text.append(f"**{count(len(facts.failed), 'audit')} failed. Do not rely on its figures.**")
+    for title, (lines, room) in parts.items():
+        text.append(f"## {title}\n\n{_within([f'- {line}' for line in lines], room)}")
+    return "\n\n".join(text) + "\n"
+
+
+def _within(lines: Sequence[str], room: int) -> str:
+    more = "- The report has the rest."
+    if len(whole := "\n".join(lines)) <= room:
+        return whole
+    ends = accumulate(len(line) + 1 for line in lines)
+    fit = [line for line, end in zip(lines, ends, strict=True) if end + len(more) <= room]
+    return "\n".join([*fit, more])
+
+
+def _text(text: str, room: int) -> str:
+    """One line that Markdown shows as it was typed, cut to `room` characters."""
+    # Character references, as MLflow's renderer knows only some of the backslash escapes.
+    special = r"[\\`*\[\]<>&|#~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)] "
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    safe = re.sub(special, lambda found: f"&#{ord(found[0][0])};{found[0][1:]}", line)
+    return safe if len(safe) <= room else re.sub(r"&#?\d*$", "", safe[: room - 1]) + "…"
+
+
+def _question(facts: Facts) -> Iterator[str]:
+    classes = ", ".join(_text(name, 60) for name in facts.about["classes"])
+    if len(classes) > 230:
+        classes = classes[:230].rpartition(", ")[0] + f", … ({len(facts.about['classes'])} in all)"
+    yield f"{QUESTIONS[facts.about['task']]}? {classes}."
+    if served := facts.served:
+        rule = served["rule"].replace("_", " ")
+        yield f"The model combines {count(len(served['members']), 'network')} by the rule: {rule}."
+
+
+def _cohort(facts: Facts) -> Iterator[str]:
+    rows = facts.evaluation.tables["cohort"]
+    for row in rows[rows["class"] == ALL].itertuples():
+        counts = f"{count(row.images, 'radiograph')} of {count(row.patients, 'patient')}"
+        yield f"{row.side.capitalize()}: {counts}."
+
+
+def _performance(facts: Facts) -> Iterator[str]:
+    headline = facts.about["headline"]
+    auc = f"{'Macro ' * len(facts.by_class)}AUC {interval(headline['auc'])}"
+    yield f"**{auc}**. Brackets hold 95% intervals, clustered by patient."
+    if "brier" in headline:
+        yield f"Brier score {interval(headline['brier'])}."
+    for row in facts.evaluation.tables["classes"].to_dict("records") if facts.by_class else ():
+        if row["class"] != MACRO:
+            yield f"{_text(row['class'], 60)}: AUC {interval(estimate_of(row, 'auc'))}."
+
+
+def _points(facts: Facts) -> Iterator[str]:
+    fitted = facts.evaluation.tables.get("thresholds")
+    thresholds = {}
+    if fitted is not None and not facts.by_class:
+        thresholds = dict(zip(fitted["point"], fitted["threshold"], strict=True))
+    for point, rates in facts.about["headline"]["operating_points"].items():
+        where = " (macro means)" * len(facts.by_class)
+        if point in thresholds:
+            where = f" (score of {number(thresholds[point], '{:.4g}'.format)} or more)"
+        yield (
+            f"{_text(point.replace('_', ' ').capitalize(), 40)}{where}: sensitivity "
+            f"{rate(rates['sensitivity'])}, specificity {rate(rates['specificity'])}."
+        )
+
+
+def _audits(facts: Facts) -> Iterator[str]:
+    if not facts.audits:
+        yield "None was run."
+    for audit in sorted(facts.audits, key=lambda audit: audit["verdict"] != FAIL):
+        verdict = "**FAIL**" if audit["verdict"] == FAIL else audit["verdict"]
+        line = f"{_text(audit['title'], 70)}: {verdict}."
+        if audit["verdict"] != PASS:
+            others = sum(one["verdict"] != PASS for one in facts.audits)
+            room = (1450 - 90 * len(facts.audits)) // others
+            line += f" {_text(audit['figure'], room)}" if room > 60 else ""
+        yield line
+
+
+def _limits(facts: Facts) -> Iterator[str]:
+    if facts.sealed:
+        yield "The test set is sealed. The model was chosen on these radiographs, so they flatter it."
+    yield (
+        "It was judged on this cohort alone. At another hospital, or with other equipment, views "
+        "or ages, it may do worse: validate it there first."
+    )
+    yield "Its thresholds, and any calibration, were fitted at this cohort's mix of patients."
+    yield "It learned the labels as given, with their errors, and knows no other finding."
+    yield "An audit looks for one known shortcut. A pass does not rule out others."
+    yield "It must not guide a patient's care."
