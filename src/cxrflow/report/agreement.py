@@ -7,10 +7,21 @@ import pandas as pd
 
 from cxrflow.localization.agreement import CONSENSUS, OTHERS, UNION
 from cxrflow.localization.scores import FIGURES
-from cxrflow.report.blocks import FIGURE, Block, Picture, Table, interval, p_value, plain, table
+from cxrflow.report.blocks import (
+    FIGURE,
+    Banner,
+    Block,
+    Picture,
+    Table,
+    estimate_of,
+    interval,
+    p_value,
+    plain,
+    table,
+)
 from cxrflow.report.figures import agreement as figures
+from cxrflow.report.page import as_html
 from cxrflow.report.plotting import draw
-from cxrflow.report.templates import fill
 from cxrflow.stats.measures import CELLS
 
 Tables = Mapping[str, pd.DataFrame]
@@ -39,12 +50,8 @@ COUNTS = {
 
 def render(about: About, tables: Tables) -> str:
     """The evaluation report's page, under another headline."""
-    return fill(
-        "agreement.html",
-        facts={"title": "Agreement between readers' boxes"},
-        lines=summary(about, tables),
-        sections=sections(about, tables),
-    )
+    parts: dict[str, list[Block]] = {"Summary": [Banner("", summary(about, tables))]}
+    return as_html("Agreement between readers' boxes", parts | sections(about, tables))
 
 
 def summary(about: About, tables: Tables) -> list[str]:
@@ -204,8 +211,7 @@ def _means(rows: pd.DataFrame, against: str, counting: str | None = None) -> pd.
 
 
 def _interval(row: Mapping[str, Any], name: str, between: str = " ") -> str:
-    limits = {"value": row[name], "low": row[f"{name}_low"], "high": row[f"{name}_high"]}
-    return interval(limits, between=between)
+    return interval(estimate_of(row, name), between=between)
 
 
 def _picture(caption: str, plot: Any, rows: pd.DataFrame) -> Picture | None:

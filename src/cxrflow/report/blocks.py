@@ -4,9 +4,11 @@ import base64
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
+
+Tone = Literal["plain", "good", "caution", "bad"]
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,20 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Flow:
-    steps: list[dict[str, Any]]
-    sides: list[dict[str, Any]]
+class Banner:
+    title: str
+    lines: list[str]
+    tone: Tone = "plain"
 
 
-Block = str | Table | Picture | Heading | Flow | None
+@dataclass(frozen=True)
+class Glance:
+    """Findings, each as its title and verdict alone."""
+
+    findings: list[dict[str, Any]]
+
+
+Block = str | Table | Picture | Heading | Banner | Glance | None
 """A string is a paragraph. None is what a table or figure that does not apply comes to."""
 
 Style = Callable[[float], str]
@@ -79,6 +89,7 @@ COLUMNS: dict[str, tuple[str, Style | None]] = {
     "validation_auc": ("Validation AUC", FIGURE),
     "model_auc": ("Model's AUC", FIGURE),
     "other_auc": ("Other AUC", FIGURE),
+    "within": ("Model's AUC within its strata", FIGURE),
     "brier": ("Brier score", FIGURE),
     "sensitivity": ("Sensitivity, %", percent),
     "specificity": ("Specificity, %", percent),
@@ -146,12 +157,13 @@ def table(
     *,
     note: str = "",
     headings: Mapping[str, str] | None = None,
+    always: Sequence[str] = (),
 ) -> Table | None:
     """Those of the columns that hold anything, each figure with its interval if it has one."""
     if rows is None or rows.empty:
         return None
     filled = (rows.notna() & rows.ne("")).any()
-    shown = [name for name in columns if filled.get(name)]
+    shown = [name for name in columns if filled.get(name) or name in always]
     styles = [COLUMNS.get(name, (name.replace("_", " ").capitalize(), None)) for name in shown]
     header = [
         (headings or {}).get(n, heading) for n, (heading, _) in zip(shown, styles, strict=True)
@@ -169,6 +181,12 @@ def table(
 def plain(caption: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table | None:
     cells = [[str(cell) for cell in row] for row in rows]
     return Table(caption, list(header), cells, range(len(header))) if cells else None
+
+
+def under(heading: str, blocks: Iterable[Block]) -> list[Block]:
+    """The blocks under a heading; nothing, if none of them applies."""
+    shown = [block for block in blocks if block]
+    return [Heading(heading), *shown] if shown else []
 
 
 def _cell(row: Mapping[str, Any], name: str, style: Style | None, between: str) -> str:

@@ -6,32 +6,34 @@ from itertools import accumulate
 
 from cxrflow.report.blocks import count, estimate_of, interval, number, rate
 from cxrflow.report.facts import NOTICE, Facts
+from cxrflow.report.methods import ensemble
 from cxrflow.stats.finding import FAIL, PASS
 from cxrflow.stats.makeup import ALL
 from cxrflow.stats.scored import MACRO
 
-LIMIT = 4800
-"""MLflow's stores keep 5,000 characters of a description."""
+AUDITS = 1450
 QUESTIONS = {
-    "binary": "Does a chest radiograph show the second of these classes, and not the first",
     "multiclass": "Which one of these classes does a chest radiograph show",
     "multilabel": "Which of these findings, if any, does a chest radiograph show",
 }
 
 
 def model_card(facts: Facts) -> str:
-    # Each part has its own room, so that no long list pushes the audits or the limits out.
+    # Each part has its own room, so that no long list pushes the audits or the limits out, and
+    # the whole stays under 4,800 characters.
     parts = {
         "Question": (_question(facts), 430),
         "Cohort": (_cohort(facts), 230),
         f"Performance on the {facts.radiographs}": (_performance(facts), 950),
         "Operating points": (_points(facts), 600),
-        "Audits": (_audits(facts), 1450),
+        "Audits": (_audits(facts), AUDITS),
         "Limits": (_limits(facts), 650),
     }
     text = [f"# {_text(facts.title, 100)}", f"**{NOTICE}**"]
     if facts.failed:
-        text.append(f"**{count(len(facts.failed), 'audit')} failed. Do not rely on its figures.**")
+        text.append(
+            f"**{count(len(facts.failed), 'audit')} failed. Do not rely on these figures.**"
+        )
     for title, (lines, room) in parts.items():
         text.append(f"## {title}\n\n{_within([f'- {line}' for line in lines], room)}")
     return "\n\n".join(text) + "\n"
@@ -56,13 +58,15 @@ def _text(text: str, room: int) -> str:
 
 
 def _question(facts: Facts) -> Iterator[str]:
-    classes = ", ".join(_text(name, 60) for name in facts.about["classes"])
-    if len(classes) > 230:
-        classes = classes[:230].rpartition(", ")[0] + f", … ({len(facts.about['classes'])} in all)"
-    yield f"{QUESTIONS[facts.about['task']]}? {classes}."
+    names = [_text(name, 60) for name in facts.about["classes"]]
+    if not facts.by_class:
+        yield f"Does a chest radiograph show {names[1]} (positive) or {names[0]} (negative)?"
+    else:
+        if len(classes := ", ".join(names)) > 230:
+            classes = f"{classes[:230].rpartition(', ')[0]}, … ({len(names)} in all)"
+        yield f"{QUESTIONS[facts.about['task']]}: {classes}?"
     if served := facts.served:
-        rule = served["rule"].replace("_", " ")
-        yield f"The model combines {count(len(served['members']), 'network')} by the rule: {rule}."
+        yield f"The model is {ensemble(served)}."
 
 
 def _cohort(facts: Facts) -> Iterator[str]:
@@ -106,14 +110,14 @@ def _audits(facts: Facts) -> Iterator[str]:
         line = f"{_text(audit['title'], 70)}: {verdict}."
         if audit["verdict"] != PASS:
             others = sum(one["verdict"] != PASS for one in facts.audits)
-            room = (1450 - 90 * len(facts.audits)) // others
+            room = (AUDITS - 90 * len(facts.audits)) // others
             line += f" {_text(audit['figure'], room)}" if room > 60 else ""
         yield line
 
 
 def _limits(facts: Facts) -> Iterator[str]:
     if facts.sealed:
-        yield "The test set is sealed. The model was chosen on these radiographs, so they flatter it."
+        yield "The test set is sealed. These radiographs chose the model, so they flatter it."
     yield (
         "It was judged on this cohort alone. At another hospital, or with other equipment, views "
         "or ages, it may do worse: validate it there first."

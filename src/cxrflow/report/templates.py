@@ -4,8 +4,6 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cxrflow.report.blocks import interval, percent
-
 
 def fill(template: str, **values: Any) -> str:
     environment = Environment(
@@ -15,10 +13,6 @@ def fill(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        interval=interval,
-        rate=lambda estimate: interval(estimate, lambda share: percent(share) + "%"),
-        count=lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
-        kind=lambda block: type(block).__name__,
-    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.tests["unbroken"] = lambda text: any(len(word) > 18 for word in text.split())
     return environment.get_template(template).render(**values)

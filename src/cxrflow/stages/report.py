@@ -9,6 +9,7 @@ from cxrflow.digest import digest, digest_code, digest_files
 from cxrflow.records import read_records
 from cxrflow.report.blocks import Picture
 from cxrflow.report.facts import Facts
+from cxrflow.report.manuscript import write_manuscript
 from cxrflow.report.page import render
 from cxrflow.report.results import Evaluation
 from cxrflow.stages.chapters import read_blocks
@@ -27,7 +28,8 @@ def run(study: Study) -> None:
         promotion=read_json(study.promotion),
     )
     write_text(study.report, render(facts))
-    print(f"Wrote the report. Open {study.report}")
+    write_manuscript(facts, study.manuscript)
+    print(f"Wrote out/manuscript and the report. Open {study.report}")
     print("Next: `cxrflow ui` shows the runs, and `cxrflow predict FILES` uses the model.")
 
 

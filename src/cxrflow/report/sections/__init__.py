@@ -1,27 +1,68 @@
 """The report's sections, in order. Each yields blocks; one that yields nothing is left out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
-from cxrflow.report.blocks import Block
+from cxrflow.report.blocks import Block, under
 from cxrflow.report.facts import Facts
-from cxrflow.report.sections import cohort, groups, models, performance
+from cxrflow.report.methods import methods
+from cxrflow.report.sections import (
+    audits,
+    claim,
+    cohort,
+    external,
+    groups,
+    lineage,
+    models,
+    performance,
+    verdict,
+)
 
-SECTIONS: dict[str, Callable[[Facts], Iterator[Block]]] = {
-    "Cohort flow": cohort.flow,
-    "Checks": cohort.checks,
-    "Cohort": cohort.makeup,
-    "Performance": performance.served,
-    "Models compared": models.compared,
-    "Earlier phases": models.earlier_phases,
-    "Baseline against fine-tuned": models.baselines,
-    "Search": models.search,
-    "Learning curve": models.learning_curve,
-    "Lung cropping": models.cropping,
-    "Calibration": performance.calibration,
-    "Subgroups": groups.subgroups,
-    "Readers": groups.readers,
-    "Heat maps": lambda facts: iter(facts.localization),
-    "Agreement on boxes": lambda facts: iter(facts.agreement),
-    "Registered versions": models.versions,
-    "How to read the figures": performance.methods,
+Part = Callable[[Facts], Iterable[Block]]
+# A section's parts, by their headings. The first needs none.
+SECTIONS: dict[str, dict[str, Part]] = {
+    "Verdict": {"": verdict.verdict},
+    "Summary": {"": verdict.summary},
+    "Cohort flow": {"": cohort.flow},
+    "Cohort": {"": cohort.makeup},
+    "Performance": {
+        "": lambda facts: [*external.in_full(facts), *performance.served(facts)],
+        "Calibration": performance.calibration,
+        "Models compared": models.compared,
+        "Baseline against fine-tuned": models.baselines,
+        "Learning curve": models.learning_curve,
+    },
+    "Subgroups": {"": groups.subgroups},
+    "Readers": {"": groups.readers},
+    "Localisation": {"": lambda facts: facts.localization},
+    "Agreement": {"": lambda facts: facts.agreement},
+    "Audits": {
+        "": audits.findings,
+        "Shortcuts": audits.shortcuts,
+        "The gate": audits.gate,
+        "Checks of the data": cohort.checks,
+    },
+    "Lineage": {
+        "": lineage.lineage,
+        "Lung cropping": models.cropping,
+        "Search": models.search,
+        "Earlier phases": models.earlier_phases,
+    },
+    "Methods": {
+        "": lambda facts: [methods(facts)] if facts.records or facts.external else [],
+        "How to read the figures": performance.intervals,
+    },
+    "CLAIM checklist": {"": claim.checklist},
 }
+
+
+def sections_of(facts: Facts) -> dict[str, list[Block]]:
+    sections = {
+        title: [
+            block
+            for heading, part in parts.items()
+            for block in (under(heading, part(facts)) if heading else part(facts))
+            if block
+        ]
+        for title, parts in SECTIONS.items()
+    }
+    return {title: blocks for title, blocks in sections.items() if blocks}

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cxrflow.report.blocks import Block, Flow, Table, plain
+from cxrflow.report.blocks import Block, Picture, Table, plain
 from cxrflow.report.facts import Facts
+from cxrflow.report.flow import flow_chart
 from cxrflow.stats.makeup import ALL
 
 MOST_COLUMNS = 6
@@ -14,23 +15,29 @@ MOST_COLUMNS = 6
 def flow(facts: Facts) -> Iterator[Block]:
     if facts.flow:
         first, *steps = facts.flow
-        counts = facts.evaluation.tables["cohort"].astype({"images": int, "patients": int})
+        counts = facts.evaluation.tables["cohort"]
         sides = counts[counts["class"] == ALL].to_dict("records")
-        yield Flow([first, *(step for step in steps if step["excluded_images"])], sides)
+        chart = flow_chart([first, *(step for step in steps if step["excluded_images"])], sides)
+        yield Picture(
+            "Radiographs and patients, from all that came in to those used. A patient counts as "
+            "left out when none of their radiographs remains.",
+            chart,
+        )
         if idle := [step["step"].lower() for step in steps if not step["excluded_images"]]:
             yield f"These rules left nothing out: {'; '.join(idle)}."
-        yield (
-            "The split's counts are the last phase's. out/excluded.csv lists every radiograph "
-            "that was left out, with the reason."
-        )
+        if not facts.external:
+            yield (
+                "The split's counts are the last phase's. out/excluded.csv lists every radiograph "
+                "that was left out, with the reason."
+            )
 
 
 def checks(facts: Facts) -> Iterator[Block]:
     rows = [
-        (one["check"], "passed" if one["passed"] else "FAILED", f"{one['unexpected']:,}")
+        (one["check"], "pass" if one["passed"] else "FAIL", f"{one['unexpected']:,}")
         for one in facts.checks
     ]
-    yield plain("Checks of the manifest and the split", ("Check", "Outcome", "Exceptions"), rows)
+    yield plain("Checks of the manifest and the split", ("Check", "Verdict", "Exceptions"), rows)
 
 
 def makeup(facts: Facts) -> Iterator[Block]:

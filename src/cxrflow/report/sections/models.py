@@ -17,7 +17,7 @@ def compared(facts: Facts) -> Iterator[Block]:
             f"The served ensemble is {served}. It was chosen on validation data alone. "
             "These tables use each model's uncalibrated score."
         )
-    yield from _model_tables(facts, rows)
+    yield from _model_tables(facts, rows, "")
     yield facts.table(
         "paired",
         "Paired tests of the AUC against the main score",
@@ -35,13 +35,13 @@ def earlier_phases(facts: Facts) -> Iterator[Block]:
             f"Phase {phase} ({first['classes']}), on its own {int(first['images']):,} "
             f"{facts.radiographs} of {int(first['patients']):,} patients."
         )
-        yield from _model_tables(facts, own)
+        yield from _model_tables(facts, own, f", in phase {phase}")
 
 
-def _model_tables(facts: Facts, rows: pd.DataFrame) -> Iterator[Block]:
+def _model_tables(facts: Facts, rows: pd.DataFrame, where: str) -> Iterator[Block]:
     side = facts.about["side"].capitalize()
     yield table(
-        "AUC of each model",
+        f"AUC of each model{where}",
         rows,
         ["name", "kind", "parameters", "validation_auc", "auc"],
         headings={"auc": f"{side} AUC".strip()},
@@ -51,14 +51,15 @@ def _model_tables(facts: Facts, rows: pd.DataFrame) -> Iterator[Block]:
             "Each model calls its most likely class: for a yes-or-no question, a score of 0.5 or "
             "more. With several classes, figures are macro means."
         )
-        yield table(f"Rates on the {facts.radiographs}", rows, ["name", *RATES], note=note)
-        yield table("Agreement with the truth, at the same calls", rows, ["name", *AGREEMENT])
+        caption = f"Each model's rates on the {facts.radiographs}{where}"
+        yield table(caption, rows, ["name", *RATES], note=note)
+        yield table(f"Each model's agreement with the truth{where}", rows, ["name", *AGREEMENT])
 
 
 def baselines(facts: Facts) -> Iterator[Block]:
     yield facts.table(
         "baselines",
-        f"Paired tests on the {facts.radiographs}",
+        f"Each network against its baseline, on the {facts.radiographs}",
         ["name", "share_kept", "other_auc", "auc", "difference", "p"],
         headings={"other_auc": "Baseline AUC", "auc": "Fine-tuned AUC"},
         note="Share kept is the share of the whole backbone's parameters that its cut keeps. "
@@ -100,10 +101,3 @@ def cropping(facts: Facts) -> Iterator[Block]:
     if crop["kept_99"]:
         rows.append(("Crops that keep 99% of the lung, %", interval(crop["kept_99"], percent)))
     yield plain("Cropping to the lungs", ("Figure", "Value"), rows)
-
-
-def versions(facts: Facts) -> Iterator[Block]:
-    if registered := facts.registered:
-        rows = [("ensemble", registered["name"], registered["version"])]
-        rows += [("member", one["name"], one["version"]) for one in registered["members"]]
-        yield plain("In the MLflow model registry", ("Role", "Name", "Version"), rows)

@@ -82,7 +82,7 @@ def calibration(facts: Facts) -> Iterator[Block]:
     )
 
 
-def methods(facts: Facts) -> Iterator[Block]:
+def intervals(facts: Facts) -> Iterator[Block]:
     about = facts.about
     unit = "Radiographs of one patient are alike, so the patient is the sampling unit."
     if not about["has_patients"]:

@@ -1,0 +1,61 @@
+"""The cohort's flow chart, as SVG."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cxrflow.report.blocks import count
+from cxrflow.report.templates import fill
+
+WIDTH, LINE, PADDING, GAP = 680, 16, 7, 10
+SPINE = 150
+"""Where the line that joins the steps runs, from the left."""
+Counts = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Box:
+    x: float
+    y: float
+    width: float
+    title: list[str]
+    lines: list[str]
+    shaded: bool = False
+
+    @property
+    def height(self) -> float:
+        return LINE * len(self.title + self.lines) + 2 * PADDING
+
+    @property
+    def bottom(self) -> float:
+        return self.y + self.height
+
+
+def flow_chart(steps: Sequence[Counts], sides: Sequence[Counts]) -> str:
+    """What remains goes down the left, and what each step leaves out branches to the right."""
+    first, *exclusions = steps
+    boxes = [Box(1, 1, 2 * SPINE - 2, _wrapped(first["step"], 32), [", ".join(_counts(first))])]
+    paths = []
+    for step in exclusions:
+        top, left_out = boxes[-1].bottom, ", ".join(_counts(step, "excluded_"))
+        title, x = _wrapped(step["step"], 42), 2 * SPINE + 15
+        aside = Box(x, top, WIDTH - x - 1, title, [f"Left out: {left_out}"], shaded=True)
+        boxes += [aside, Box(1, aside.bottom, 2 * SPINE - 2, [], [", ".join(_counts(step))])]
+        paths += [f"M{SPINE} {top}V{aside.bottom}", f"M{SPINE} {top + aside.height / 2}H{x}"]
+    top, width = boxes[-1].bottom, min(2 * SPINE - 2, (WIDTH - 2 + GAP) / len(sides) - GAP)
+    for place, side in enumerate(sides):
+        x, name = 1 + place * (width + GAP), str(side["side"]).capitalize() or "Scored"
+        boxes.append(Box(x, top + 4 * GAP, width, [name], _counts(side)))
+        paths.append(f"M{SPINE} {top}v{1.5 * GAP}H{x + width / 2:.1f}V{top + 4 * GAP}")
+    size = {"width": WIDTH, "height": boxes[-1].bottom + 1, "line": LINE, "padding": PADDING}
+    return fill("flow.svg", boxes=boxes, paths=paths, **size)
+
+
+def _counts(row: Counts, prefix: str = "") -> list[str]:
+    return [count(row[f"{prefix}images"], "radiograph"), count(row[f"{prefix}patients"], "patient")]
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    # XML cannot hold control characters.
+    return textwrap.wrap("".join(c if c.isprintable() else " " for c in text), width)

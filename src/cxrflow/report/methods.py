@@ -1,0 +1,248 @@
+"""The methods paragraph, from the records of what ran. It holds no path, file name or id."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from cxrflow.records import Record
+from cxrflow.report.blocks import count, listed
+from cxrflow.report.facts import Facts
+from cxrflow.stats.finding import NOT_CHECKED
+from cxrflow.stats.makeup import ALL
+
+STARTS = {"imagenet": "ImageNet weights", "random": "random weights", "file": "supplied weights"}
+RULES = {"weighted": "weighted mean", "vote": "share of votes"}
+OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
+SPLITS = {
+    "patient": "at random",
+    "vendor": "with one vendor held out for the test",
+    "site": "with one site held out for the test",
+    "date": "with those imaged on or after {test_from} held out for the test",
+    "column": "as the label sheet assigned them",
+}
+AUGMENTATIONS = {
+    "turn": "rotation by up to {:g}°",
+    "shift": "shifts of up to {:g} pixels",
+    "zoom": "scaling by up to {:.0%}",
+    "flip": "horizontal flips",
+    "contrast": "changes of contrast and brightness of up to {:.0%}",
+}
+SEARCHED = {"dropout": "dropout", "cut": "the cut", "learning_rate": "the learning rate"}
+
+
+def methods(facts: Facts) -> str:
+    parts = [_cohort, _external] if facts.external else [_cohort]
+    if facts.served:
+        parts += [_split, _images, _search, _training, _decision]
+    return " ".join(sentence for part in (*parts, _analysis) for sentence in part(facts))
+
+
+def span(values: Iterable[float], style: str = ",.0f") -> str:
+    """5, or 3 to 5."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(format(end, style) for end in (ordered[0], ordered[-1])))
+
+
+def ensemble(served: Mapping[str, Any]) -> str:
+    if len(served["members"]) == 1:
+        return "a single network"
+    rule = RULES.get(served["rule"], served["rule"].replace("_", " "))
+    return f"the {rule} of {len(served['members'])} networks"
+
+
+def starts(jobs: Sequence[Record], facts: Facts) -> str:
+    known = STARTS | {
+        job.name: f"the weights of phase “{job.params['phase']}”" for job in facts.records
+    }
+    found = (known.get(job.params["parent"], "a registered model's weights") for job in jobs)
+    return " or ".join(dict.fromkeys(found))
+
+
+def _counts(row: Mapping[str, Any]) -> str:
+    return f"{count(row['images'], 'radiograph')} of {count(row['patients'], 'patient')}"
+
+
+def _cohort(facts: Facts) -> Iterator[str]:
+    classes, task = facts.about["classes"], facts.about["task"]
+    yield {
+        "binary": f"The task was to tell {classes[-1]} from {classes[0]} on chest radiographs.",
+        "multiclass": f"The task was to tell apart {listed(classes)} on chest radiographs.",
+        "multilabel": f"The task was to find each of {listed(classes)} on chest radiographs.",
+    }[task]
+    if facts.flow:
+        first, last = facts.flow[0], facts.flow[-1]
+        if first["images"] == last["images"]:
+            yield f"All {_counts(first)} were used."
+        else:
+            yield f"Of {_counts(first)}, {_counts(last)} were used for this task."
+
+
+def _external(facts: Facts) -> Iterator[str]:
+    yield (
+        "They were scored by a model from another study, with its preprocessing, weights, "
+        "calibration and thresholds frozen."
+    )
+
+
+def _split(facts: Facts) -> Iterator[str]:
+    split, rows = facts.params["split"], facts.evaluation.tables["cohort"]
+    sides = (
+        f"{row['side']} ({_counts(row)})" for row in rows[rows["class"] == ALL].to_dict("records")
+    )
+    how = SPLITS[split["kind"]].format(**split)
+    yield f"Patients were divided, {how}, into {listed(sides)}."
+    yield "Patients who shared a picture stayed together, in every phase."
+    if split["kind"] == "patient" and split["minor_vendors"] and _has_vendors(facts):
+        yield "Rare vendors, if any, were reserved for the test."
+    if split["keep"]:
+        yield "Patients of an earlier split kept their side."
+    if split["annotated_to_test"]:
+        yield "Patients whose radiographs readers had annotated went to the test."
+
+
+def _has_vendors(facts: Facts) -> bool:
+    groups = facts.evaluation.tables.get("cohort_groups")
+    return groups is not None and bool(groups["column"].eq("vendor").any())
+
+
+def _images(facts: Facts) -> Iterator[str]:
+    train, members = facts.params["train"], facts.jobs("member")
+    steps = [f"decoded to 8 bits at {facts.params['data']['size']} pixels square"]
+    if facts.crop:
+        origin = "taken from a registered model"
+        for job in facts.jobs("cropper") if facts.params["segment"]["source"] else ():
+            masks = count(job.params["train_images"], "radiograph")
+            origin = f"trained for {count(len(job.curves), 'epoch')} on the masks of {masks}"
+        steps.append(f"cropped to the lungs by a U-Net ({origin})")
+    steps.append(f"given to the networks at {span(job.params['size'] for job in members)} pixels")
+    done = ["median-filtered"] * train["median"]
+    done += ["standardised by its own mean and deviation"] * train["standardise"]
+    yield f"Each radiograph was {listed(steps)}{f', {listed(done)}' if done else ''}."
+
+
+def _search(facts: Facts) -> Iterator[str]:
+    if trials := facts.jobs("trial"):
+        searched = dict.fromkeys(SEARCHED[key] for job in trials for key in job.params["searched"])
+        yield (
+            f"A search of {count(len(trials), 'trial')} in the first phase chose "
+            f"{listed(searched or ['the settings'])} by validation loss."
+        )
+
+
+def _training(facts: Facts) -> Iterator[str]:
+    phases, said = facts.params["phases"], ""
+    for phase in phases:
+        jobs = [
+            j for j in facts.jobs("pretraining", "member") if j.params["phase"] == phase["name"]
+        ]
+        if not jobs:
+            continue
+        first = jobs[0].params
+        lead = f"In phase “{phase['name']}” ({', '.join(first['classes'])})"
+        backbones = dict.fromkeys(job.params["backbone"] for job in jobs)
+        cut = "; cut short" * all(job.params["cut"] for job in jobs)
+        epochs = span(len(job.curves) for job in jobs)
+        yield (
+            f"{lead if phases[1:] else 'Then'}, {count(len(jobs), 'network')} "
+            f"({', '.join(backbones)}{cut}) started "
+            f"from {starts(jobs, facts)} and trained for {epochs} epoch{'s' * (epochs != '1')}"
+            f"{_limits(jobs)}."
+        )
+        fitting = " ".join(_fitting(jobs))
+        yield "Fitting was as before." if said == fitting else fitting
+        said = fitting
+    yield (
+        f"Each network set aside {facts.params['train']['stop_share']:.0%} of the training "
+        "patients, and kept the epoch with the lowest loss on them."
+    )
+
+
+def _limits(jobs: Sequence[Record]) -> str:
+    """What ended training before the most epochs that the params allow."""
+    fit = jobs[0].params
+    if all(len(job.curves) == fit["fit_epochs"] for job in jobs):
+        return ""
+    limits = []
+    if budget := fit["fit_budget"]:
+        limits.append(f"a budget of about {budget:,} images each")
+    if patience := fit["fit_patience"]:
+        limits.append(f"a patience of {count(patience, 'epoch')}")
+    return f" (of at most {fit['fit_epochs']}, under {listed(limits)})" if limits else ""
+
+
+def _fitting(jobs: Sequence[Record]) -> Iterator[str]:
+    fit = {key.removeprefix("fit_"): value for key, value in jobs[0].params.items()}
+    rate = f"learning rate {span((job.params['fit_learning_rate'] for job in jobs), '.3g')}"
+    details = [f"one cycle, peak {rate}" if fit["schedule"] == "one_cycle" else rate]
+    if fit["dense_learning_rate"]:
+        details.append(f"{fit['dense_learning_rate']:.3g} in the last layer")
+    if fit["optimiser"] == "sgd":
+        details.append(f"momentum {fit['momentum']:g}")
+    if fit["weight_decay"]:
+        details.append(f"weight decay {fit['weight_decay']:g}")
+    changes = [
+        text.format(by) for key, text in AUGMENTATIONS.items() if (by := fit[f"augment_{key}"])
+    ]
+    yield (
+        f"Fitting used {OPTIMISERS[fit['optimiser']]} ({', '.join(details)}), batches of up to "
+        f"{fit['batch']}{', a loss weighted to balance the classes' * fit['class_weights']} and "
+        + (f"augmentation by {listed(changes)}." if changes else "no augmentation.")
+    )
+    if frozen := [job for job in jobs if job.params["fit_freeze"]]:
+        which = "" if len(frozen) == len(jobs) else f" in {len(frozen)} of the networks"
+        yield (
+            f"The first blocks, down to 1/{frozen[0].params['fit_freeze']} of the input's side, "
+            f"were frozen{which}."
+        )
+    start = fit["start_size"]
+    if start and any(len(job.curves) > 1 and start < job.params["size"] for job in jobs):
+        yield f"The input grew over the epochs, from about {start} pixels."
+
+
+def _decision(facts: Facts) -> Iterator[str]:
+    served, decision = facts.served or {}, facts.params["decision"]
+    chosen = f", the best of {len(facts.ensembles)} candidates by validation AUC"
+    if not facts.ensembles[1:]:
+        some = len(served["members"]) < len(facts.jobs("member"))
+        chosen = ", chosen by validation AUC" * some
+    weights = ", with weights fitted on validation data" * bool(served["weights"])
+    yield f"The final model was {ensemble(served)}{weights}{chosen}."
+    if decision["calibrate"]:
+        at = f" for a prevalence of {100 * p:g}%" if (p := decision["prevalence"]) else ""
+        yield f"Its score was given a logistic calibration{at} on validation data."
+    points = [
+        f"at {value:g} on the uncalibrated score"
+        if kind == "threshold"
+        else f"for a validation {kind} of at least {100 * value:g}%"
+        for point in decision["operating_points"].values()
+        for kind, value in point.items()
+        if value is not None
+    ]
+    yield f"Thresholds were set {listed(points)}."
+
+
+def _analysis(facts: Facts) -> Iterator[str]:
+    about = facts.about
+    if facts.sealed:
+        yield "The test set stayed sealed, so all figures are from validation data and optimistic."
+    elif facts.judged and facts.judged > 1:
+        yield f"The test set was used to judge {facts.judged:,} candidates, this one included."
+    unit = "patient" if about["has_patients"] else "radiograph"
+    method = {"obuchowski": "Obuchowski's method", "score": "Newcombe's score method"}
+    auc = "macro-averaged one-against-rest AUC" if facts.by_class else "AUC"
+    by = f" by {method[about['interval']]}" if about["interval"] in method else ""
+    yield (
+        f"Performance is given as the {auc}, with a 95% interval{by}, and as sensitivity and "
+        f"specificity, with intervals from {about['replicates']:,} bootstrap replicates; the "
+        f"{unit} was the sampling unit."
+    )
+    if "readers" in facts.evaluation.tables:
+        readers = count(facts.evaluation.tables["readers"]["reader"].nunique(), "reader")
+        yield f"The model was compared with {readers}, at each reader's specificity."
+    if ran := sum(audit["verdict"] != NOT_CHECKED for audit in facts.audits):
+        yield (
+            f"Of {count(len(facts.audits), 'audit')} for leaks and shortcuts, {ran} could be run "
+            f"and {len(facts.failed) or 'none'} failed."
+        )
+    if versions := facts.libraries:
+        named = (f"{n} {versions[n]}" for n in ("cxrflow", "torch", "timm") if n in versions)
+        yield f"The software was {listed(named)}."

@@ -1,0 +1,65 @@
+"""The items of the Checklist for Artificial Intelligence in Medical Imaging that a run answers.
+
+Numbers are those of the 2024 update (Tejani et al., Radiol Artif Intell 6(4):e240300).
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cxrflow.report.blocks import Block, count, interval, listed, plain
+from cxrflow.report.facts import Facts
+from cxrflow.report.methods import ensemble, starts
+
+
+def checklist(facts: Facts) -> Iterator[Block]:
+    if not (facts.served or facts.external):
+        return
+    caption = "Items of CLAIM (2024 update) that this run answers, in whole or in part"
+    rows = sorted(_items(facts), key=lambda row: int(row[0].split(",")[0]))
+    if table := plain(caption, ("Item", "Topic", "Answer, or the section that has it"), rows):
+        yield replace(
+            table, note="Tejani et al., Radiology: Artificial Intelligence 2024;6:e240300."
+        )
+    yield (
+        "Only the authors can answer the rest, such as the aim and design, where the data came "
+        "from, de-identification, acquisition, how the labels were made, the intended sample size, "
+        "a review of the errors, limitations, registration, availability and funding."
+    )
+
+
+def _items(facts: Facts) -> Iterator[tuple[str, str, str]]:
+    tables, headline = facts.evaluation.tables, facts.about["headline"]
+    auc = f"AUC {interval(headline['auc'])} on {headline['images']:,} {facts.radiographs}"
+    auc = "Macro " * len(facts.by_class) + auc
+    yield "8, 35", "Who was included and who left out", "Cohort flow"
+    yield "28", "Measures of performance", "AUC, Brier score and rates at each operating point"
+    yield "29", "Uncertainty and tests", "95% intervals; Methods"
+    checked = ["Subgroups"] * ("subgroups" in tables) + ["Audits"] * bool(facts.audits)
+    yield "30", "Robustness", listed(checked or ["Not examined"])
+    yield "36", "Who the patients were", "Cohort"
+    yield "37, 38", "Results and their precision", "Performance"
+    if facts.external:
+        yield "33", "External testing", auc
+        return
+    served = facts.served or {}
+    jobs = facts.jobs("pretraining", "member")
+    firsts = [job for job in jobs if job.params["parent"] not in {one.name for one in jobs}]
+    yield "9, 22, 25", "Preprocessing, model and training", "Methods and Lineage"
+    if "reader_kappas" in tables or facts.agreement:
+        where = ["Readers"] * ("reader_kappas" in tables) + ["Agreement"] * bool(facts.agreement)
+        yield "18", "Variation between readers", f"{listed(where)}; not within one reader"
+    yield "19", "How the data were divided", "Methods and Cohort flow"
+    yield "20", "What the sides do not share", "Patients, and copies of a picture"
+    yield "23", "Software", "Lineage"
+    yield "24", "Starting weights", f"{starts(firsts, facts)}; Lineage"
+    best = f"Best validation AUC among {count(len(facts.ensembles), 'candidate')}"
+    yield (
+        "26",
+        "Choice of the final model",
+        best if facts.ensembles[1:] else "The only candidate ensemble",
+    )
+    yield "27", "Ensemble", ensemble(served).capitalize()
+    if any(facts.localization):
+        yield "31", "Explanations", "Localisation"
+    yield "32", "Internal testing", "None yet: the test set is sealed" if facts.sealed else auc
+    yield "33", "External testing", "None in this report"

@@ -1,0 +1,81 @@
+"""A model's results on other radiographs, beside those on its own test set."""
+
+from collections.abc import Callable, Iterator
+
+from cxrflow.report.blocks import COLUMNS, COUNT, Block, Table, estimate_of, interval, number, rate
+from cxrflow.report.facts import Facts
+from cxrflow.report.results import Evaluation
+from cxrflow.stats.makeup import ALL
+
+FROZEN = "Its weights, calibration and thresholds were frozen: nothing was fitted to these data."
+Figures = dict[tuple[str, ...], str]
+
+
+def in_brief(facts: Facts) -> Table | None:
+    note = "Macro means. The section Performance has each class." * len(facts.by_class)
+    return _beside(facts, "Internal and external results", ["Figure"], _headline, note)
+
+
+def in_full(facts: Facts) -> Iterator[Block]:
+    if facts.internal is None:
+        return
+    yield _beside(facts, "Each class, internal and external", ["Class", "Figure"], _classes)
+    yield _beside(
+        facts,
+        "Rates at the frozen operating points, internal and external",
+        ["Operating point", *["Class"] * len(facts.by_class), "Figure"],
+        _rates,
+        f"{FROZEN} Precision, NPV and the Brier score also move with the share of positives.",
+    )
+    yield f"The rest of this section is about the {facts.radiographs} alone."
+
+
+def _beside(
+    facts: Facts,
+    caption: str,
+    keys: list[str],
+    figures_of: Callable[[Evaluation], Figures],
+    note: str = "",
+) -> Table | None:
+    if facts.internal is None:
+        return None
+    own, other = figures_of(facts.internal), figures_of(facts.evaluation)
+    rows = [[*key, own.get(key, "n/a"), other.get(key, "n/a")] for key in own | other]
+    header = [*keys, f"Internal ({facts.internal.about['side']})", "External"]
+    return Table(caption, header, rows, range(len(keys)), note) if rows else None
+
+
+def _headline(evaluation: Evaluation) -> Figures:
+    headline = evaluation.about["headline"]
+    figures = {COLUMNS[name][0]: COUNT(headline[name]) for name in ("images", "patients")}
+    figures |= {COLUMNS[n][0]: interval(headline[n]) for n in ("auc", "brier") if n in headline}
+    for point, rates in headline["operating_points"].items():
+        for name in ("sensitivity", "specificity"):
+            figures[f"{name.capitalize()} at “{point.replace('_', ' ')}”"] = rate(rates[name])
+    return {(name,): figure for name, figure in figures.items()}
+
+
+def _classes(evaluation: Evaluation) -> Figures:
+    tables, about, figures = evaluation.tables, evaluation.about, Figures()
+    cohort = tables["cohort"][tables["cohort"]["class"] != ALL]
+    if about["side"] != "external":
+        cohort = cohort[cohort["side"] == about["side"]]
+    for row in cohort.to_dict("records"):
+        counts = (number(row[name], COUNT) for name in ("images", "patients"))
+        figures[row["class"], "Radiographs (patients)"] = "{} ({})".format(*counts)
+    for table, name in (("classes", "auc"), ("brier", "brier")):
+        for row in tables[table].to_dict("records") if table in tables else ():
+            figures[row["class"], COLUMNS[name][0]] = interval(estimate_of(row, name))
+    order = {name: place for place, name in enumerate(about["classes"])}
+    return dict(sorted(figures.items(), key=lambda item: order.get(item[0][0], len(order))))
+
+
+def _rates(evaluation: Evaluation) -> Figures:
+    figures, points = Figures(), evaluation.tables.get("points")
+    several = evaluation.about["task"] != "binary"
+    names = ["sensitivity", "specificity", *(() if several else ("precision", "npv"))]
+    for row in () if points is None else points.to_dict("records"):
+        key = (row["point"].replace("_", " "), *[row["class"]] * several)
+        for name in names:
+            figures[*key, COLUMNS[name][0].removesuffix(", %")] = rate(estimate_of(row, name))
+    return figures

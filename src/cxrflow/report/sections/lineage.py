@@ -1,0 +1,62 @@
+"""Where the model came from: its phases, members, versions, data and code."""
+
+from collections.abc import Iterator
+
+from cxrflow.report.blocks import Block, Table, plain
+from cxrflow.report.facts import Facts
+from cxrflow.report.methods import STARTS, span
+
+DIGESTS = {"split": "Digest of the split", "code": "Digest of the training and statistics code"}
+
+
+def lineage(facts: Facts) -> Iterator[Block]:
+    yield _phases(facts)
+    yield _members(facts)
+    rows = []
+    if model := facts.registered:
+        rows.append(("Registered model", f"{model['name']}, version {model['version']}"))
+    if facts.params and (cropper := facts.params["segment"]["model"]):
+        rows.append(("Lung U-Net, from the registry", cropper.partition("?")[0]))
+    rows += [(DIGESTS[name], digest) for name, digest in facts.digests.items()]
+    if facts.libraries:
+        versions = ", ".join(f"{name} {version}" for name, version in facts.libraries.items())
+        rows.append(("Libraries, when this report was written", versions))
+    yield plain("Versions and digests", ("What", "Which"), rows)
+
+
+def _phases(facts: Facts) -> Table | None:
+    """One row for the networks that share a phase, a backbone and a start."""
+    groups: dict[tuple[str, str, str], list] = {}
+    for job in facts.jobs("cropper", "pretraining", "member"):
+        own = job.params
+        cut = f", cut at {own['cut']}" if own.get("cut") else ""
+        network = own.get("backbone", "lung U-Net") + cut
+        start = STARTS.get(own["parent"], own["parent"])
+        groups.setdefault((own["phase"], network, start), []).append(job)
+    phases = ["segment", *(phase["name"] for phase in facts.params.get("phases", []))]
+    rows = [
+        [
+            *key,
+            str(len(jobs)),
+            span(job.params["train_images"] for job in jobs),
+            span(len(job.curves) for job in jobs),
+            span(job.metrics["epoch_kept"] for job in jobs),
+        ]
+        for key, jobs in sorted(groups.items(), key=lambda group: phases.index(group[0][0]))
+    ]
+    header = ["Phase", "Network", "Started from", "Networks", "Radiographs", "Epochs run", "Kept"]
+    note = "Radiographs are those that a network trained on, without its early-stopping sample."
+    return Table("What each phase started from", header, rows, range(3), note) if rows else None
+
+
+def _members(facts: Facts) -> Table | None:
+    if not (served := facts.served):
+        return None
+    columns = {"Member": served["members"]}
+    if registered := facts.registered.get("members"):
+        columns["Registered as"] = [one["name"] for one in registered]
+        columns["Version"] = [one["version"] for one in registered]
+    if served["weights"]:
+        columns["Weight"] = [f"{weight:.3f}" for weight in served["weights"]]
+    caption = f"Members of the served ensemble, {served['name']}, best on validation data first"
+    return plain(caption, list(columns), zip(*columns.values(), strict=True))

@@ -1,0 +1,117 @@
+"""What a reader must know first: whether the model may be used, and how well it did."""
+
+from collections.abc import Iterator
+
+from cxrflow.report.blocks import Banner, Block, Glance, Tone, count, interval, listed, rate
+from cxrflow.report.facts import Facts
+from cxrflow.report.sections import external
+from cxrflow.stats.finding import FAIL, NOT_CHECKED
+
+
+def verdict(facts: Facts) -> Iterator[Block]:
+    if not facts.about["side"]:
+        return
+    yield _external(facts) if facts.external else _outcome(facts)
+    yield _headline(facts)
+    yield external.in_brief(facts)
+    if facts.audits:
+        yield Glance(facts.audits)
+        unchecked = sum(audit["verdict"] == NOT_CHECKED for audit in facts.audits)
+        yield "The section Audits has each audit's figure." + (
+            " An audit that was not checked is no evidence either way." * bool(unchecked)
+        )
+    else:
+        yield "No audit was run, so nothing shows that the model is free of shortcuts."
+    yield judged(facts)
+
+
+def summary(facts: Facts) -> Iterator[Block]:
+    """A table of scores has no model behind it to judge."""
+    if not facts.about["side"]:
+        yield _headline(facts)
+
+
+def judged(facts: Facts) -> str | None:
+    if facts.judged is None:
+        return None
+    if facts.judged <= 1:
+        which = "1 candidate: this one" if facts.judged else "no candidate yet"
+        return f"This test set has judged {which}."
+    return (
+        f"This test set has judged {facts.judged:,} candidates, this one included. If earlier "
+        "results guided any change, these figures are optimistic, and the intervals do not allow "
+        "for that. Report the count, and confirm the result on new patients."
+    )
+
+
+def _outcome(facts: Facts) -> Banner | None:
+    promotion, failures = facts.promotion, _failures(facts)
+    if facts.sealed:
+        sealed = (
+            "Every figure here is a validation figure. The ensemble, its calibration and its "
+            "thresholds were chosen on these same radiographs, so the figures are optimistic."
+        )
+        title = "The test set is sealed"
+        if not promotion.get("promoted"):
+            return Banner(f"{title}: not promoted", [sealed, *failures], _tone(failures, "caution"))
+        failures = [f"{title}. {sealed}", *failures]
+    if not promotion:
+        return Banner("An audit failed", failures, "bad") if failures else None
+    # The gate's check of the audits says nothing that their own lines do not.
+    checks = [c for c in promotion["checks"] if not (facts.failed and c["name"] == "audits")]
+    failures += [_failure(check) for check in checks if check["verdict"] == FAIL]
+    lines = [promotion["reason"], *failures]
+    if not promotion["promoted"]:
+        staging = promotion["staging"]
+        held = f"Version {staging} is in staging." if staging else "No version is in staging."
+        return Banner("Not promoted", [*lines, held], "bad")
+    if reason := promotion["override"]:
+        lines.insert(1, f"The reason given: “{reason}”")
+        return Banner("Promoted to staging by override", lines, _tone(failures, "caution"))
+    if failures:
+        return Banner("Promoted to staging, despite a failure", lines, "bad")
+    return Banner("Promoted to staging", lines, "good")
+
+
+def _external(facts: Facts) -> Banner:
+    failures, model = _failures(facts), facts.registered
+    title = "External validation" + f": {count(len(failures), 'audit')} failed" * bool(failures)
+    scored = f"Version {model['version']} of {model['name']}" if model else "The model"
+    lines = [f"{scored} scored radiographs from outside its study. {external.FROZEN}", *failures]
+    if facts.internal is None:
+        lines.append("Its results on its own test set are not available for comparison.")
+    return Banner(title, lines, _tone(failures, "plain"))
+
+
+def _tone(failures: list[str], otherwise: Tone) -> Tone:
+    return "bad" if failures else otherwise
+
+
+def _failures(facts: Facts) -> list[str]:
+    return [_failure(audit) for audit in facts.failed]
+
+
+def _failure(finding: dict[str, str]) -> str:
+    return f"Failed: {finding['title']}. {finding['figure']} {finding['advice']}".rstrip()
+
+
+def _headline(facts: Facts) -> Banner:
+    about, figures = facts.about, facts.about["headline"]
+    name = " ".join(filter(None, [about["side"], "macro" * len(facts.by_class), "AUC"]))
+    question = f"Mean of each class against the rest: {listed(about['classes'])}."
+    if not facts.by_class:
+        question = f"Telling {about['classes'][1]} from {about['classes'][0]}."
+    unit = f" of {count(figures['patients'], 'patient')}; 95% intervals, clustered by patient."
+    if not about["has_patients"]:
+        unit = ", each taken as another patient; 95% intervals."
+    lines = [f"{question} {figures['images']:,} {facts.radiographs}{unit}"]
+    if facts.internal is None:
+        lines += [
+            f"{point.replace('_', ' ').capitalize()}{' (macro means)' * len(facts.by_class)}: "
+            f"sensitivity {rate(rates['sensitivity'])}, specificity {rate(rates['specificity'])}."
+            for point, rates in figures["operating_points"].items()
+        ]
+    if facts.failed:
+        lines.insert(0, "An audit failed, so these figures may not hold for other patients.")
+    title = f"{name[0].upper()}{name[1:]} {interval(figures['auc'])}"
+    return Banner(title, lines, "caution" if facts.failed else "plain")
