@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,13 @@ from cxrflow.atomic import read_json, write_json, write_text
 from cxrflow.cli import main
 from cxrflow.data.phases import PhaseData, read_phase, write_phase
 from cxrflow.errors import InputError
+from cxrflow.records import Record, flatten, write_records
+from cxrflow.report.card import model_card
 from cxrflow.stages import evaluate, report
 from cxrflow.stages.chapters import write_chapter
 from cxrflow.stages.study import Study
 from cxrflow.stats.decision import fit_decision
+from cxrflow.stats.finding import Finding
 
 CLASSES = {
     "binary": ("Other pneumonia", "COVID-19"),
@@ -100,6 +104,19 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
         settings=study.params.decision,
     )
     write_text(study.model / "decision.json", decision.model_dump_json())
+    models[-1] |= {"rule": "quadratic_mean", "members": ["m-0", "m-1"], "weights": None}
+    fit = flatten(study.params.train.fit.model_dump(), "fit")
+    job = {"kind": "member", "phase": "last", "parent": "imagenet", "backbone": "densenet121"}
+    job |= fit | {"cut": None, "size": 64, "classes": classes, "train_images": 120}
+    write_records(
+        study.train, [Record(f"m-{n}", job, {"epoch_kept": 1}, [{}] * 10) for n in (0, 1)]
+    )
+    write_records(study.segment, [])
+    write_records(study.tune, [])
+    write_text(study.split, "image_id,patient_id,split\n")
+    finding = asdict(Finding("metadata", "Metadata alone", "pass", "It gives an AUC of 0.5."))
+    write_json(study.findings, [finding])
+    write_json(study.judged, {"count": 1})
     write_json(study.candidates, {"served": "quadratic-mean", "models": models})
     study.cohort.parent.mkdir()
     rows.to_parquet(study.cohort)
@@ -125,7 +142,11 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
     for chapter in (study.localization, study.agreement):
         write_chapter(chapter, ["A paragraph."])
     write_json(study.registered, {"name": "drawn", "version": 3, "members": []})
-    write_json(study.promotion, {"promoted": True, "version": 3, "reason": "It is the first."})
+    write_json(
+        study.promotion,
+        {"promoted": not settings.get("sealed"), "version": "3", "reason": "It is the first."}
+        | {"staging": "3", "override": None, "checks": [finding]},
+    )
     return study
 
 
@@ -166,20 +187,50 @@ def test_no_id_or_name_reaches_what_is_logged_or_the_report(study):
     page = study.report.read_text()
     pictures = [base64.b64decode(svg).decode() for svg in re.findall(r'base64,([^"]+)', page)]
     assert len(pictures) >= 11
-    written = contents(study.evaluation, study.plots)
+    written = contents(study.evaluation, study.plots, study.manuscript)
+    written["card"] = model_card(report.gather(study))
     assert "readers.csv" in written
     assert not any("secret" in text for text in [page, *pictures, *written.values()])
 
 
 def test_the_report_has_every_section_and_asks_for_nothing_outside(study):
-    from cxrflow.report.sections import SECTIONS
-
     page = study.report.read_text()
-    assert re.findall(r"<h2>\d+\. (.*)</h2>", page) == list(SECTIONS)
-    assert page.index(f"{read_json(study.metrics)['auc']['low']:.3f}") < page.index("to staging")
+    assert re.findall(r"<h2>\d+\. (.*)</h2>", page) == [
+        "Verdict",
+        "Cohort flow",
+        "Cohort",
+        "Performance",
+        "Subgroups",
+        "Readers",
+        "Localisation",
+        "Agreement",
+        "Audits",
+        "Lineage",
+        "Methods",
+        "CLAIM checklist",
+    ]
+    assert page.index(f"{read_json(study.metrics)['auc']['low']:.3f}") > page.index("to staging")
     assert set(re.findall(r'(?:src|href)="(data|#|[^"]*)', page)) == {"data", "#"}
     assert "<b>$" not in page
     assert "not a medical device" in page
+
+
+@pytest.mark.parametrize("study", ["binary"], indirect=True)
+def test_the_card_needs_neither_a_registered_version_nor_matplotlib(study):
+    code = "import sys, pathlib; from cxrflow.stages import report, study; "
+    code += "from cxrflow.report.card import model_card; s = study.Study(pathlib.Path()); "
+    code += "s.registered = s.promotion = None; print(model_card(report.gather(s))); "
+    code += "assert 'matplotlib' not in sys.modules"
+    done = subprocess.run([sys.executable, "-c", code], cwd=study.root, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("study", ["binary"], indirect=True)
+def test_an_overlay_sheet_is_neither_shown_nor_exported_unless_the_params_say_so(study):
+    write_text(study.overlays, "<svg>secret pixels</svg>")
+    before = study.report.read_text(), contents(study.manuscript)
+    report.run(study)
+    assert (study.report.read_text(), contents(study.manuscript)) == before
 
 
 def test_a_sealed_study_writes_the_same_bytes_whatever_its_test_scores(tmp_path):

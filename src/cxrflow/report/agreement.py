@@ -133,9 +133,9 @@ def _readers(about: About, tables: Tables) -> Iterator[Block]:
 
 def _against(rows: pd.DataFrame, against: str) -> Iterator[Block]:
     yield REFERENCES[against][1]
-    ours = _means(rows, against, "ours")
+    ours, title = _means(rows, against, "ours"), REFERENCES[against][0]
     yield table(
-        "Mean over ten IoU thresholds from 0.1 to 0.7",
+        f"{title}: mean over ten IoU thresholds from 0.1 to 0.7",
         ours,
         ["reader", "images", *FIGURES],
         note="A box that matches a reference box is a TP and any other an FP. Every reference box "
@@ -143,17 +143,17 @@ def _against(rows: pd.DataFrame, against: str) -> Iterator[Block]:
         "specificity, NPV and kappa depend on how many radiographs are clear.",
     )
     yield table(
-        "The same, counted as in Rajaraman 2020",
+        f"{title}, counted as in Rajaraman 2020",
         _means(rows, against, "paper"),
         ["reader", "images", *FIGURES],
         note="A reference box is an FN only on a radiograph where the reader drew nothing.",
     )
     overlaps = [[row["reader"], _interval(row, "iou")] for row in ours.to_dict("records")]
-    yield Table("Overlap with each reference box", ["Reader", "Mean IoU"], overlaps, [0])
+    yield Table(f"{title}: overlap with each box", ["Reader", "Mean IoU"], overlaps, [0])
     each = rows[rows["against"].eq(against) & rows["counting"].eq("ours")].dropna(
         subset="threshold"
     )
-    yield _picture("Agreement by IoU threshold, with 95% bands.", figures.against_threshold, each)
+    yield _picture(f"{title}, by IoU threshold, with 95% bands.", figures.against_threshold, each)
 
 
 def precision(tables: Tables, model: str) -> Iterator[Block]:

@@ -6,9 +6,8 @@ from itertools import accumulate
 
 from cxrflow.report.blocks import count, estimate_of, interval, number, rate
 from cxrflow.report.facts import NOTICE, Facts
-from cxrflow.report.methods import ensemble
+from cxrflow.report.methods import counted, ensemble
 from cxrflow.stats.finding import FAIL, PASS
-from cxrflow.stats.makeup import ALL
 from cxrflow.stats.scored import MACRO
 
 AUDITS = 1450
@@ -70,10 +69,8 @@ def _question(facts: Facts) -> Iterator[str]:
 
 
 def _cohort(facts: Facts) -> Iterator[str]:
-    rows = facts.evaluation.tables["cohort"]
-    for row in rows[rows["class"] == ALL].itertuples():
-        counts = f"{count(row.images, 'radiograph')} of {count(row.patients, 'patient')}"
-        yield f"{row.side.capitalize()}: {counts}."
+    for row in facts.sides:
+        yield f"{row['side'].capitalize()}: {counted(row)}."
 
 
 def _performance(facts: Facts) -> Iterator[str]:

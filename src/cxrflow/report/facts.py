@@ -9,6 +9,7 @@ from cxrflow.records import Record
 from cxrflow.report.blocks import Block, Picture, Table, table
 from cxrflow.report.results import Evaluation
 from cxrflow.stats.finding import FAIL
+from cxrflow.stats.makeup import ALL
 
 NOTICE = "For research use. Not a medical device."
 
@@ -62,6 +63,12 @@ class Facts:
     @property
     def served(self) -> dict[str, Any] | None:
         return next((one for one in self.ensembles if one["name"] == self.about["served"]), None)
+
+    @property
+    def sides(self) -> list[dict[str, Any]]:
+        """The counts on each side of the split that has any radiograph."""
+        rows = self.evaluation.tables["cohort"].to_dict("records")
+        return [row for row in rows if row["class"] == ALL and int(row["images"])]
 
     def jobs(self, *kinds: str) -> list[Record]:
         return [record for record in self.records if record.params["kind"] in kinds]

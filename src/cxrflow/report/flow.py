@@ -45,9 +45,9 @@ def flow_chart(steps: Sequence[Counts], sides: Sequence[Counts]) -> str:
         paths += [f"M{SPINE} {top}V{aside.bottom}", f"M{SPINE} {top + aside.height / 2}H{x}"]
     top, width = boxes[-1].bottom, min(2 * SPINE - 2, (WIDTH - 2 + GAP) / len(sides) - GAP)
     for place, side in enumerate(sides):
-        x, name = 1 + place * (width + GAP), str(side["side"]).capitalize() or "Scored"
-        boxes.append(Box(x, top + 4 * GAP, width, [name], _counts(side)))
-        paths.append(f"M{SPINE} {top}v{1.5 * GAP}H{x + width / 2:.1f}V{top + 4 * GAP}")
+        left, name = 1 + place * (width + GAP), side["side"].capitalize()
+        boxes.append(Box(left, top + 4 * GAP, width, [name], _counts(side)))
+        paths.append(f"M{SPINE} {top}v{1.5 * GAP}H{left + width / 2:.1f}V{top + 4 * GAP}")
     size = {"width": WIDTH, "height": boxes[-1].bottom + 1, "line": LINE, "padding": PADDING}
     return fill("flow.svg", boxes=boxes, paths=paths, **size)
 

@@ -7,10 +7,9 @@ from cxrflow.records import Record
 from cxrflow.report.blocks import count, listed
 from cxrflow.report.facts import Facts
 from cxrflow.stats.finding import NOT_CHECKED
-from cxrflow.stats.makeup import ALL
 
 STARTS = {"imagenet": "ImageNet weights", "random": "random weights", "file": "supplied weights"}
-RULES = {"weighted": "weighted mean", "vote": "share of votes"}
+RULES = {"weighted": "weighted mean", "vote": "vote"}
 OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 SPLITS = {
     "patient": "at random",
@@ -57,7 +56,7 @@ def starts(jobs: Sequence[Record], facts: Facts) -> str:
     return " or ".join(dict.fromkeys(found))
 
 
-def _counts(row: Mapping[str, Any]) -> str:
+def counted(row: Mapping[str, Any]) -> str:
     return f"{count(row['images'], 'radiograph')} of {count(row['patients'], 'patient')}"
 
 
@@ -69,11 +68,12 @@ def _cohort(facts: Facts) -> Iterator[str]:
         "multilabel": f"The task was to find each of {listed(classes)} on chest radiographs.",
     }[task]
     if facts.flow:
-        first, last = facts.flow[0], facts.flow[-1]
+        first = facts.flow[0]
+        last = {key: sum(int(side[key]) for side in facts.sides) for key in ("images", "patients")}
         if first["images"] == last["images"]:
-            yield f"All {_counts(first)} were used."
+            yield f"All {counted(first)} were used."
         else:
-            yield f"Of {_counts(first)}, {_counts(last)} were used for this task."
+            yield f"Of {counted(first)}, {counted(last)} were used for this task."
 
 
 def _external(facts: Facts) -> Iterator[str]:
@@ -84,12 +84,10 @@ def _external(facts: Facts) -> Iterator[str]:
 
 
 def _split(facts: Facts) -> Iterator[str]:
-    split, rows = facts.params["split"], facts.evaluation.tables["cohort"]
-    sides = (
-        f"{row['side']} ({_counts(row)})" for row in rows[rows["class"] == ALL].to_dict("records")
-    )
+    split = facts.params["split"]
+    sides = (f"{row['side'].replace('train', 'training')} ({counted(row)})" for row in facts.sides)
     how = SPLITS[split["kind"]].format(**split)
-    yield f"Patients were divided, {how}, into {listed(sides)}."
+    yield f"Patients were divided, {how}, into {listed(sides)} sets."
     yield "Patients who shared a picture stayed together, in every phase."
     if split["kind"] == "patient" and split["minor_vendors"] and _has_vendors(facts):
         yield "Rare vendors, if any, were reserved for the test."
@@ -139,10 +137,10 @@ def _training(facts: Facts) -> Iterator[str]:
         first = jobs[0].params
         lead = f"In phase “{phase['name']}” ({', '.join(first['classes'])})"
         backbones = dict.fromkeys(job.params["backbone"] for job in jobs)
-        cut = "; cut short" * all(job.params["cut"] for job in jobs)
+        cut = ", truncated" * all(job.params["cut"] for job in jobs)
         epochs = span(len(job.curves) for job in jobs)
         yield (
-            f"{lead if phases[1:] else 'Then'}, {count(len(jobs), 'network')} "
+            f"{lead if phases[1:] else 'In a single phase'}, {count(len(jobs), 'network')} "
             f"({', '.join(backbones)}{cut}) started "
             f"from {starts(jobs, facts)} and trained for {epochs} epoch{'s' * (epochs != '1')}"
             f"{_limits(jobs)}."
@@ -185,7 +183,7 @@ def _fitting(jobs: Sequence[Record]) -> Iterator[str]:
     yield (
         f"Fitting used {OPTIMISERS[fit['optimiser']]} ({', '.join(details)}), batches of up to "
         f"{fit['batch']}{', a loss weighted to balance the classes' * fit['class_weights']} and "
-        + (f"augmentation by {listed(changes)}." if changes else "no augmentation.")
+        + (f"augmentation ({listed(changes)})." if changes else "no augmentation.")
     )
     if frozen := [job for job in jobs if job.params["fit_freeze"]]:
         which = "" if len(frozen) == len(jobs) else f" in {len(frozen)} of the networks"
@@ -217,7 +215,7 @@ def _decision(facts: Facts) -> Iterator[str]:
         for kind, value in point.items()
         if value is not None
     ]
-    yield f"Thresholds were set {listed(points)}."
+    yield f"{'Thresholds were' if points[1:] else 'The threshold was'} set {listed(points)}."
 
 
 def _analysis(facts: Facts) -> Iterator[str]:
@@ -227,7 +225,7 @@ def _analysis(facts: Facts) -> Iterator[str]:
     elif facts.judged and facts.judged > 1:
         yield f"The test set was used to judge {facts.judged:,} candidates, this one included."
     unit = "patient" if about["has_patients"] else "radiograph"
-    method = {"obuchowski": "Obuchowski's method", "score": "Newcombe's score method"}
+    method = {"normal": "Obuchowski's method", "score": "Newcombe's score method"}
     auc = "macro-averaged one-against-rest AUC" if facts.by_class else "AUC"
     by = f" by {method[about['interval']]}" if about["interval"] in method else ""
     yield (

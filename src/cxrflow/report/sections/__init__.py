@@ -56,7 +56,7 @@ SECTIONS: dict[str, dict[str, Part]] = {
 
 
 def sections_of(facts: Facts) -> dict[str, list[Block]]:
-    sections = {
+    sections: dict[str, list[Block]] = {
         title: [
             block
             for heading, part in parts.items()

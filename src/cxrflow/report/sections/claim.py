@@ -14,17 +14,17 @@ from cxrflow.report.methods import ensemble, starts
 def checklist(facts: Facts) -> Iterator[Block]:
     if not (facts.served or facts.external):
         return
+    yield (
+        "Only the authors can answer items such as the aim and design, where the data came "
+        "from, de-identification, acquisition, how the labels were made, the intended sample size, "
+        "a review of the errors, limitations, registration, availability and funding."
+    )
     caption = "Items of CLAIM (2024 update) that this run answers, in whole or in part"
     rows = sorted(_items(facts), key=lambda row: int(row[0].split(",")[0]))
     if table := plain(caption, ("Item", "Topic", "Answer, or the section that has it"), rows):
         yield replace(
             table, note="Tejani et al., Radiology: Artificial Intelligence 2024;6:e240300."
         )
-    yield (
-        "Only the authors can answer the rest, such as the aim and design, where the data came "
-        "from, de-identification, acquisition, how the labels were made, the intended sample size, "
-        "a review of the errors, limitations, registration, availability and funding."
-    )
 
 
 def _items(facts: Facts) -> Iterator[tuple[str, str, str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cxrflow.report.blocks import Block, Picture, Table, plain
+from cxrflow.report.blocks import Block, Picture, Table, listed, plain
 from cxrflow.report.facts import Facts
 from cxrflow.report.flow import flow_chart
 from cxrflow.stats.makeup import ALL
@@ -15,8 +15,9 @@ MOST_COLUMNS = 6
 def flow(facts: Facts) -> Iterator[Block]:
     if facts.flow:
         first, *steps = facts.flow
-        counts = facts.evaluation.tables["cohort"]
-        sides = counts[counts["class"] == ALL].to_dict("records")
+        sides = facts.sides
+        if facts.external:
+            sides = [facts.flow[-1] | {"side": "external"}]
         chart = flow_chart([first, *(step for step in steps if step["excluded_images"])], sides)
         yield Picture(
             "Radiographs and patients, from all that came in to those used. A patient counts as "
@@ -47,7 +48,7 @@ def makeup(facts: Facts) -> Iterator[Block]:
         "cohort",
         "Radiographs and patients by class",
         [*split, "class", "images", "patients", "age_mean", "age_sd", "female", "male"],
-        note="Age and sex count each patient once. A patient may be in more than one class.",
+        note="A patient may be in more than one class. Any age or sex counts each patient once.",
     )
     if (rows := tables.get("cohort_groups")) is None:
         return
@@ -69,5 +70,5 @@ def _by_group(rows: pd.DataFrame, across: list[str]) -> Table:
         for key, own in rows.groupby(["column", "group"], sort=False)
         for sums in [own.groupby("heading", sort=False)[["images", "patients"]].sum()]
     ]
-    caption = f"Radiographs (and patients) by group and {' and '.join(across)}"
+    caption = f"Radiographs (and patients) by {listed(['group', *across])}"
     return Table(caption, ["By", "Group", *rows["heading"].unique()], cells, labels=(0, 1))

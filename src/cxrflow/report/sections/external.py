@@ -7,7 +7,7 @@ from cxrflow.report.facts import Facts
 from cxrflow.report.results import Evaluation
 from cxrflow.stats.makeup import ALL
 
-FROZEN = "Its weights, calibration and thresholds were frozen: nothing was fitted to these data."
+FROZEN = "The weights, calibration and thresholds were frozen: nothing was fitted to these data."
 Figures = dict[tuple[str, ...], str]
 
 

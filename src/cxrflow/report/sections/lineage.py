@@ -44,8 +44,9 @@ def _phases(facts: Facts) -> Table | None:
         ]
         for key, jobs in sorted(groups.items(), key=lambda group: phases.index(group[0][0]))
     ]
-    header = ["Phase", "Network", "Started from", "Networks", "Radiographs", "Epochs run", "Kept"]
-    note = "Radiographs are those that a network trained on, without its early-stopping sample."
+    header = ["Phase", "Network", "Started from", "Networks", "Radiographs", "Epochs", "Kept"]
+    note = "Radiographs are those that a network trained on, without its early-stopping sample. "
+    note += "Epochs are those that ran; Kept is the one whose weights were kept."
     return Table("What each phase started from", header, rows, range(3), note) if rows else None
 
 

@@ -9,6 +9,10 @@ from cxrflow.stats.scored import MACRO
 
 RATES = ["sensitivity", "specificity", "accuracy", "precision", "npv"]
 AGREEMENT = ["f1", "mcc", "kappa", "dor"]
+HEADLINES = {
+    "normal": "The headline AUC has Obuchowski's.",
+    "score": "The headline AUC has the score interval.",
+}
 METHODS = {
     "default": "Clustered by patient (quote this one)",
     "obuchowski": "Obuchowski's normal interval, by patient",
@@ -92,7 +96,7 @@ def intervals(facts: Facts) -> Iterator[Block]:
         "An AUC's interval is Obuchowski's (1997), which is DeLong's if each patient has one "
         "radiograph. With few patients in a class, or hardly any errors, "
         "that interval is too narrow, and a score interval (Newcombe 2006) takes its place. "
-        + (f"The headline's is the {about['interval']} interval." if about["interval"] else "")
+        + HEADLINES.get(about["interval"], "")
     )
     yield (
         f"Other intervals come from {about['replicates']:,} bootstrap replicates drawn by patient. "

@@ -2,7 +2,17 @@
 
 from collections.abc import Iterator
 
-from cxrflow.report.blocks import Banner, Block, Glance, Tone, count, interval, listed, rate
+from cxrflow.report.blocks import (
+    Banner,
+    Block,
+    Glance,
+    Heading,
+    Tone,
+    count,
+    interval,
+    listed,
+    rate,
+)
 from cxrflow.report.facts import Facts
 from cxrflow.report.sections import external
 from cxrflow.stats.finding import FAIL, NOT_CHECKED
@@ -15,9 +25,10 @@ def verdict(facts: Facts) -> Iterator[Block]:
     yield _headline(facts)
     yield external.in_brief(facts)
     if facts.audits:
+        yield Heading("Audits for leaks and shortcuts")
         yield Glance(facts.audits)
         unchecked = sum(audit["verdict"] == NOT_CHECKED for audit in facts.audits)
-        yield "The section Audits has each audit's figure." + (
+        yield "What each one measured is under Audits, below." + (
             " An audit that was not checked is no evidence either way." * bool(unchecked)
         )
     else:
@@ -105,6 +116,9 @@ def _headline(facts: Facts) -> Banner:
     if not about["has_patients"]:
         unit = ", each taken as another patient; 95% intervals."
     lines = [f"{question} {figures['images']:,} {facts.radiographs}{unit}"]
+    named = (int(row["patients"]) for row in facts.sides if row["side"] in (about["side"], "all"))
+    if sum(named) > figures["patients"]:
+        lines[0] += " Here, patients who share a picture count as one."
     if facts.internal is None:
         lines += [
             f"{point.replace('_', ' ').capitalize()}{' (macro means)' * len(facts.by_class)}: "

@@ -1,0 +1,100 @@
+"""A study's facts on drawn scores, with awkward text wherever a user can put it."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+from cxrflow.data.split import SplitSettings
+from cxrflow.records import Record, flatten
+from cxrflow.report.evaluation import evaluate
+from cxrflow.report.facts import Facts
+from cxrflow.report.results import Evaluation
+from cxrflow.stats.finding import Finding
+from cxrflow.stats.scored import Scored
+from cxrflow.stats.settings import DecisionSettings, EvaluateSettings
+from cxrflow.training.settings import FitSettings, SegmentSettings, TrainSettings
+
+CLASSES = ("=1+1", "<img src=x> $x^$", "**b** [a](b) `$(ls)`; |")
+VENDORS = ("@SUM(A1)", "</td><script>alert(1)</script>", "Unbroken" * 12)
+
+
+@pytest.fixture(scope="session")
+def job():
+    def record(name, *, epochs_run=10, phase="main", parent="imagenet", kind="member", **fit):
+        params = {"kind": kind, "phase": phase, "parent": parent, "backbone": "resnet18"}
+        params |= {"cut": None, "size": 128, "classes": ["a", "b"], "train_images": 50}
+        params |= flatten(FitSettings(**fit).model_dump(), "fit")
+        return Record(name, params, {"epoch_kept": 1}, [{}] * epochs_run, key="secret")
+
+    return record
+
+
+@pytest.fixture(scope="session")
+def facts(job, tmp_path_factory):
+    """Promoted, with its one audit passed."""
+    random, patients = np.random.default_rng(0), np.arange(180) // 2
+    truth = np.eye(3, dtype=bool)[patients % 3]
+    scores = softmax(1.5 * truth + random.normal(size=truth.shape), axis=1)
+    rows = pd.DataFrame({"patient_id": patients, "vendor": np.array(VENDORS)[patients // 3 % 3]})
+    rows = rows.assign(split="test", age=20.0 + patients % 37)
+    calls, settings = {"high_sensitivity": scores > 0.2}, EvaluateSettings(replicates=200)
+    calls["most_likely"] = scores == scores.max(axis=1, keepdims=True)
+    scored = Scored("multiclass", CLASSES, truth, scores, patients, rows, calls, settings)
+    evaluation = evaluate(scored, side="test", readings={}, more={})
+    evaluation.about["served"] = "mean-of-all-2"
+    evaluation.save(folder := tmp_path_factory.mktemp("report") / "evaluation")
+    counts = {"excluded_images": 20, "excluded_patients": 10, "images": 180, "patients": 90}
+    sections = {
+        "split": SplitSettings(keep="/secret/split.csv"),
+        "segment": SegmentSettings(),
+        "decision": DecisionSettings(),
+        "train": TrainSettings(backbones=[{"name": "resnet18"}], size=128),
+    }
+    return Facts(
+        "drawn",
+        Evaluation.load(folder),
+        flow=[
+            counts | {"step": "All that came in", "images": 200, "patients": 100},
+            counts | {"step": f"Not from {VENDORS[1]}, nor from any site that is listed in params"},
+        ],
+        audits=[asdict(Finding("metadata", "Metadata alone", "pass", f"{VENDORS[2]} is weakest."))],
+        judged=1,
+        registered={"name": "drawn", "version": "2"},
+        promotion={"promoted": True, "version": "2", "reason": "It passed."}
+        | {"staging": "2", "override": None, "checks": []},
+        params={name: section.model_dump(mode="json") for name, section in sections.items()}
+        | {"data": {"size": 256}, "phases": [{"name": "main"}]},
+        records=[job("m-1"), job("m-2")],
+        ensembles=[
+            {"name": "mean-of-all-2", "rule": "mean", "members": ["m-1", "m-2"], "weights": None}
+        ],
+    )
+
+
+@pytest.fixture(scope="session")
+def overridden(facts):
+    """An audit failed, and the user promoted it all the same."""
+    failed = Finding("lungs_hidden", "Lungs hidden", "fail", f"{VENDORS[1]} shows.", "Mask it.")
+    shortcuts = pd.DataFrame({"class": CLASSES, "auc": [0.6, 0.9, 0.95]}).assign(
+        audit="metadata", variable="vendor", verdict=["pass", "fail", "pass"], model_auc=0.9
+    )
+    for name in ("auc", "model_auc"):
+        shortcuts[[f"{name}_low", f"{name}_high"]] = 0.4, 0.99
+    return replace(
+        facts,
+        audits=[*facts.audits, asdict(failed)],
+        shortcuts=shortcuts.assign(within="", within_low="", within_high=""),
+        promotion=facts.promotion | {"override": "</p><script>alert(2)</script> `rm` $(x)"},
+    )
+
+
+@pytest.fixture(scope="session")
+def external(facts):
+    about = facts.about | {"side": "external"}
+    about["headline"] = about["headline"] | {"auc": {"value": 0.61, "low": 0.52, "high": 0.7}}
+    evaluation = replace(facts.evaluation, about=about)
+    kept = {name: getattr(facts, name) for name in ("flow", "audits", "registered")}
+    return Facts("elsewhere", evaluation, internal=facts.evaluation, **kept)

@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import pytest
+
+from cxrflow.report.methods import methods
+from cxrflow.report.page import render
+
+
+def test_epochs_are_those_that_ran_not_those_allowed(facts, job):
+    fit = {"epochs": 30, "budget": 5000, "patience": 2}
+    text = methods(replace(facts, records=[job(f"m-{n}", epochs_run=n, **fit) for n in (3, 7)]))
+    assert "trained for 3 to 7 epochs (of at most 30, under a budget of about 5,000 images" in text
+    assert "a patience of 2 epochs" in text
+
+
+@pytest.mark.parametrize(
+    ("fit", "words"),
+    [
+        ({"freeze": 8}, "1/8 of the input's side, were frozen."),
+        ({"start_size": 64}, "from about 64 pixels"),
+        ({"optimiser": "sgd"}, "momentum 0.9"),
+        ({"class_weights": True}, "balance the classes"),
+        ({"augment": {"turn": 10}}, "rotation by up to 10°"),
+    ],
+)
+def test_a_setting_is_named_only_if_it_was_used(facts, job, fit, words):
+    assert words in methods(replace(facts, records=[job("m-1", **fit)]))
+    assert words not in methods(facts)
+
+
+def test_a_setting_that_had_no_effect_is_not_claimed(facts, job):
+    one = job("m-1", epochs_run=1, epochs=1, start_size=64, budget=9000, freeze=4)
+    text = methods(replace(facts, records=[one, job("m-2", epochs_run=1, epochs=1)]))
+    assert "trained for 1 epoch." in text
+    assert "grew" not in text
+    assert "frozen in 1 of the networks" in text
+
+
+def test_each_phase_says_what_it_started_from_without_a_path_or_id(facts, job):
+    first = job("early", phase="pre", kind="pretraining", parent="models:/other/3")
+    params = facts.params | {"phases": [{"name": "pre"}, {"name": "main"}]}
+    params["segment"] = {"source": None, "model": "models:/unet/1?study=/secret/study"}
+    facts = replace(facts, params=params, records=[first, job("m-1", parent="early")])
+    text = methods(facts)
+    assert text.index("from a registered model's weights") < text.index("weights of phase “pre”")
+    assert "models:" not in text
+    assert "models:/unet/1" in (page := render(facts))
+    assert "secret" not in page
+
+
+def test_counts_ensemble_and_audits_follow_the_facts(overridden):
+    served = overridden.ensembles[0] | {"rule": "weighted", "weights": [0.7, 0.3]}
+    text = methods(replace(overridden, ensembles=[served, served | {"name": "x"}], judged=3))
+    assert "Of 200 radiographs of 100 patients, 180 radiographs of 90 patients were used" in text
+    assert "the weighted mean of 2 networks, with weights fitted on validation data" in text
+    assert "the best of 2 candidates" in text
+    assert "judge 3 candidates" in text
+    assert "2 could be run and 1 failed" in text
+
+
+def test_an_external_validation_claims_no_training(external):
+    assert "thresholds frozen" in methods(external)
+    assert "epoch" not in methods(external)
