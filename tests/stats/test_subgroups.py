@@ -46,11 +46,10 @@ def test_holm_by_hand():
 
 
 def test_small_and_one_class_groups_say_so(binary):
-    vendors = ["Big"] * 7 + ["big", "tiny", "tiny", "one", ""]
+    vendors = ["Big"] * 7 + ["big", "tiny", "tiny", "tiny", ""]
     tables = subgroup_tables(binary([0, 1] * 6, np.linspace(0, 1, 12), vendor=vendors))
     assert {row["group"]: row["note"].split(":")[0] for row in tables["subgroups"]} == {
         "Big": "",
-        "one": "one class only",
         "tiny": "too small",
         "(not recorded)": "one class only",
     }
@@ -66,3 +65,11 @@ def test_the_cohort_table_counts_a_patients_age_and_sex_once(binary):
     scored = binary([1, 1, 1, 0], [0.5] * 4, [0, 0, 0, 1], age=[20, 20, 20, 60], sex=list("FFFM"))
     whole = makeup_tables(scored)["cohort"][0]
     assert [whole[k] for k in ("images", "patients", "age_mean", "female")] == [4, 2, 40, 1]
+
+
+def test_a_value_of_one_or_two_patients_is_never_shown_by_name(binary):
+    columns = dict.fromkeys(["vendor", "site", "sex", "view"], ["F"] * 4 + ["Doe^Jane"] * 4)
+    scored = binary([0, 1] * 4, np.linspace(0, 1, 8), [0, 1, 2, 3, 4, 4, 5, 5], **columns)
+    tables = subgroup_tables(scored) | makeup_tables(scored)
+    assert "Doe" not in str(tables)
+    assert {row["group"] for row in tables["cohort_groups"]} == {"F", "(smaller groups)"}

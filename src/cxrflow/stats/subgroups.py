@@ -44,8 +44,9 @@ def _groups(scored: Scored, column: str) -> dict[str, Ints]:
         names = text.iloc[first].tolist()
     pairs = pd.DataFrame({"code": codes + 1, "patient": scored.patients}).drop_duplicates()
     patients = np.bincount(pairs["code"], minlength=len(names) + 1)[1:]
-    # A value that hardly any patients share could be a name or an id, so it is not shown.
-    fewest = 1 if column in (*STANDARD, "view") else FEWEST_PATIENTS
+    # A value that hardly any patients share could be a name or an id typed into the wrong field,
+    # so it is not shown. Only the age bands have names of our own.
+    fewest = 1 if column == "age" else FEWEST_PATIENTS
     largest = np.argsort(-patients, kind="stable")[: None if column == "age" else MOST_GROUPS]
     kept = sorted(code for code in largest if patients[code] >= fewest)
     masks = {names[code]: codes == code for code in kept}
