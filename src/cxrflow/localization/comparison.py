@@ -161,9 +161,11 @@ def _blind_map(*sides: Side) -> tuple[str, Floats]:
 
 def score_model(maps: Maps, model: MapModel, side: Side) -> Iterator[tuple[str, Row]]:
     """Rows with their tables: `precision_rows`, and in "models" one for each reference."""
-    (found,) = maps.detect(model, side, [model.threshold])
-    patients = side.images["patient_id"]
-    peaks = {image: heat.peak_of(maps.heat(model, image), side.sizes[image]) for image in found}
+    found, peaks, patients = {}, {}, side.images["patient_id"]
+    for image, size in side.sizes.items():
+        own = maps.heat(model, image)
+        found[image] = heat.boxes_of(own, model.threshold, maps.score(model, image), size)
+        peaks[image] = heat.peak_of(own, size)
     for table, row in precision_rows(found, side.references, patients):
         yield table, {"model": model.name} | row
         if "iou" not in row:  # Only the mean over thresholds has it.
