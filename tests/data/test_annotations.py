@@ -163,6 +163,8 @@ def test_boxes_from_a_smaller_copy_need_its_size(write):
         ("a.json", '{"a": {"filename"', "unreadable_boxes"),
         ("a.json", [1], "unreadable_boxes"),
         ("a.json", via(a=[{}, {"name": "point", "cx": 1, "cy": 1}]), "bad_box"),
+        ("a.json", via(a=[{}, RECT | {"x": 10**400}]), "unreadable_boxes"),
+        ("a.json", {"a": {"filename": None, "regions": []}}, "missing_value"),
         ("a.png", "text", "bad_mask"),
     ],
 )
@@ -190,3 +192,14 @@ def test_nih_and_rsna_meet_on_the_same_images(shared):
     assert counts == [[120, 0, 120], [692, 525, 241]]
     assert read.boxes.dropna().groupby("image_id")["reader"].nunique().eq(2).sum() == 38
     assert read.images["patient_id"].str.startswith("nih-").all()
+
+
+def test_a_table_with_thousands_set_apart_gives_whole_pixels(write):
+    path = write("a.csv", "image_id;x;y;width;height\na;1.038;20;1.200;40")
+    assert drawn(cxrflow.read_boxes(path)) == {"a": [[1038, 20, 1200, 40]]}
+
+
+def test_a_mask_with_a_broken_header_is_refused(tmp_path):
+    Image.new("L", (9, 9)).save(path := tmp_path / "a.png")
+    path.write_bytes(path.read_bytes().replace(b"\x0dIHDR", b"\x01IHDR"))
+    assert refusal(cxrflow.read_boxes, path).startswith("bad_mask")

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cxrflow.data import table
-from cxrflow.data.table import read_table, to_numbers, write_table
+from cxrflow.data.table import delimited, read_table, write_table
 from cxrflow.errors import InputError
 
 NAMES = ["patient_id", "site", "score"]
@@ -93,6 +92,7 @@ def test_a_second_sheet_of_rows_is_not_dropped_in_silence(tmp_path):
         ('a,b\n1,"open\n2,3\n', "unreadable_table", "quote"),
         ("a,A\n1,2\n", "repeated_column", '"a"'),
         (b"PK\x03\x04 cut short", "unreadable_table", "workbook"),
+        ("a" + "," * 20_000, "too_large", "columns"),
         (b"\x89PNG\r\n\x1a\n\x81\x8d", "unreadable_table", "not a table"),
     ],
 )
@@ -103,20 +103,9 @@ def test_a_broken_table_is_refused_with_its_cause(tmp_path, content, cause, word
 
 
 def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "MAX_CELLS", 5)
+    monkeypatch.setattr(delimited, "MAX_CELLS", 5)
     with pytest.raises(InputError, match="limit"):
         read(tmp_path, PLAIN)
-
-
-def test_numbers_take_a_decimal_comma_and_blanks():
-    found = to_numbers(pd.Series(["0,125", "1,234", "1e-3", "-2", "", "NA"]), "x.csv")
-    assert found.fillna(9).tolist() == [0.125, 1.234, 0.001, -2, 9, 9]
-
-
-@pytest.mark.parametrize("cell", ["1,234", "inf", "1e999", "about 5", "#DIV/0!"])
-def test_a_doubtful_number_is_refused_with_its_row(cell):
-    with pytest.raises(InputError, match="row 7: score"):
-        to_numbers(pd.Series(["1", cell], [6, 7], name="score"), "x.csv")
 
 
 @given(st.lists(st.text("=+-@'\",;\n a1é").map(str.strip), min_size=1, max_size=6))
@@ -128,3 +117,22 @@ def test_written_text_is_no_formula_and_reads_back_the_same(tmp_path_factory, ce
         for _, cell in csv.reader(file):
             if cell.startswith(tuple("=+-@")):
                 assert float(cell.replace(",", "."))
+
+
+def test_a_lone_cell_far_out_in_a_workbook_is_refused_unread(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["CA1048576"] = 1
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="82,837,504 cells"):
+        read_table(tmp_path / "book.xlsx")
+
+
+def test_a_workbook_whose_archive_claims_a_future_version_is_refused(tmp_path):
+    data = bytearray(workbook(tmp_path, data=[["a"], [1]]).read_bytes())
+    data[data.index(b"PK\x01\x02") + 6] = 255
+    with pytest.raises(InputError, match="workbook"):
+        read(tmp_path, data)
+
+
+def test_a_repeated_heading_never_takes_the_name_of_another(tmp_path):
+    assert list(read(tmp_path, "a.2,a,a\n1,2,3\n")) == ["a.2", "a", "a.2.2"]

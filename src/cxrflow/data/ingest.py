@@ -8,7 +8,7 @@ import pandas as pd
 from cxrflow.data.causes import exclude
 from cxrflow.data.faults import exclude_contradictions
 from cxrflow.data.files import PICTURE_SUFFIX
-from cxrflow.data.importers.layout import Layout, in_pixels
+from cxrflow.data.importers.layout import Layout
 from cxrflow.data.importers.own import read_labels
 from cxrflow.data.manifest import COLUMNS, NUMBERS, read_values
 from cxrflow.data.matching import match_sheet
@@ -19,7 +19,7 @@ from cxrflow.data.spellings import each, merge_sites, merge_vendors, to_view
 from cxrflow.data.store import ImageStore
 
 _ALWAYS = ["image_id", "source", "row", "listed_as", *COLUMNS]
-_ALWAYS += ["test_date", "days_from_test", "mask", "boxes", "published_split", "excluded", "detail"]
+_ALWAYS += ["test_date", "days_from_test", "mask", "published_split", "excluded", "detail"]
 _NOT_TEXT = {"row": "Int64", "width": "Int64", "height": "Int64"}
 _NOT_TEXT |= dict.fromkeys(("age", *NUMBERS), "float64")
 
@@ -114,8 +114,6 @@ def _with_headers(rows: pd.DataFrame, files: pd.DataFrame, where: Path) -> pd.Da
     rows["image_id"] = rows["image_id"].mask(rows["image_id"].eq(""), names)
     days = pd.to_datetime(rows["study_date"]) - pd.to_datetime(rows["test_date"])
     rows["days_from_test"] = rows["days_from_test"].fillna(days.dt.days)
-    boxed = rows.loc[rows["boxes"].ne(""), ["boxes", "width", "height"]]
-    rows.loc[boxed.index, "boxes"] = [in_pixels(*cells) for cells in boxed.to_numpy()]
     return rows
 
 

@@ -9,9 +9,10 @@ import pandas as pd
 
 from cxrflow.data.causes import exclude
 from cxrflow.data.dates import to_dates
+from cxrflow.data.numbers import read_numbers
 from cxrflow.data.settings import DateOrder
 from cxrflow.data.spellings import each, to_age, to_labels, to_sex, to_view
-from cxrflow.data.table import column_name, read_table, to_numbers
+from cxrflow.data.table import column_name, read_table
 from cxrflow.errors import InputError
 
 COLUMNS = ["path", "patient_id", "label", "vendor", "site", "view", "sex", "age", "study_date"]
@@ -42,7 +43,7 @@ IMAGE_KEYS = ("path", "image_id", "sop_uid", "accession", "study_uid")
 NUMBERS = ("days_from_test", "kvp", "mas")
 # The pipeline fills these itself, so a sheet's own column of the name becomes sheet_<name>.
 _TAKEN = re.compile(
-    r"source|row|listed_as|excluded|detail|boxes|width|height|file_hash|pixel_hash|file_format"
+    r"source|row|listed_as|excluded|detail|width|height|file_hash|pixel_hash|file_format"
     r"|picture|patient_group"
 )
 
@@ -109,7 +110,7 @@ def read_values(
         view=each(text["view"], to_view),
         sex=each(text["sex"], to_sex),
         age=each(text["age"], to_age).astype(float),
-        **{name: to_numbers(text[name], path) for name in NUMBERS if name in text},
+        **read_numbers(text.filter(NUMBERS), path, large=["days_from_test"]),
     )
 
     def unreadable(name: str, which: pd.Series, example: str) -> None:

@@ -1,16 +1,32 @@
-"""Lung masks, packed beside the image store."""
+"""Mask files, and the lung masks that are packed beside the image store."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
+from cxrflow.data.decoding.bitmap import SIGNATURES
+from cxrflow.data.decoding.picture import check_pixels
 from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
 
 LUNG, IGNORE = 1, -1
 ASPECT_TOLERANCE = 0.03
+
+
+def open_mask(path: Path, name: str) -> Image.Image:
+    """Upright, as its radiograph is, and with its values as they were drawn."""
+    try:
+        with Image.open(path, formats=list(SIGNATURES)) as image:
+            check_pixels(*image.size)
+            ImageOps.exif_transpose(image, in_place=True)
+            image.load()
+            return image
+    except Exception as error:  # Pillow's plugins raise errors of every type on broken bytes.
+        raise InputError(
+            "bad_mask", f"{name}: this mask is missing, damaged or too large. Save it as PNG."
+        ) from error
 
 
 def read_mask(files: Sequence[Path], aspect: float, size: int) -> np.ndarray:
@@ -20,13 +36,7 @@ def read_mask(files: Sequence[Path], aspect: float, size: int) -> np.ndarray:
     """
     mask = np.zeros((size, size), dtype=np.int8)
     for file in files:
-        try:
-            with Image.open(file) as image:
-                grey = image.convert("L")
-        except (OSError, Image.DecompressionBombError) as error:
-            raise InputError(
-                "bad_mask", f"{file}: this lung mask is missing or is no picture. Save it as PNG."
-            ) from error
+        grey = open_mask(file, str(file)).convert("L")
         if abs(grey.width / grey.height / aspect - 1) > ASPECT_TOLERANCE:
             raise InputError(
                 "bad_mask",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cxrflow.data.known import require_known
 from cxrflow.data.phases import EVERY_OTHER_LABEL, Phase, PhaseData, Task, has_label, labels_in
+from cxrflow.data.spellings import NO_FINDING
 from cxrflow.data.split import SplitSettings
 from cxrflow.data.strata import FEWEST_PATIENTS, lots
 from cxrflow.errors import InputError
@@ -17,7 +18,6 @@ NEGATIVE = re.compile(
 )
 POSITIVE = re.compile(r"covid|sars.?cov.?2|corona|pos(itive)?\b|detected|abnormal")
 NEGATED = re.compile(r"(\b|_)(neg(ative)?|not?|free)(\b|_)")
-NO_FINDING = {"no finding", "no findings", "normal", "negative", "healthy"}
 EXCLUSIONS = {
     "no_phase": "No phase uses its source and label",
     "several_classes": "Its labels belong to more than one class",
@@ -44,22 +44,33 @@ def select(
     for label in sorted({label for own in classes.values() for label in own} - {EVERY_OTHER_LABEL}):
         require_known(label, labels, where=f"{where}, classes", what="label")
 
+    targets, cause = classify(rows, classes, task)
+    cause[_over_cap(rows[cause == ""], targets, phase, settings)] = "over_cap"
+    data = as_phase(phase.name, task, rows[cause == ""].drop(columns="listed"), targets)
+    _require_patients(data, phase, settings)
+    return data, cause
+
+
+def classify(
+    rows: pd.DataFrame, classes: dict[str, list[str]], task: Task
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Each row's targets, and "" or why it is left out."""
     targets = _targets(rows.label, classes, task)
     cause = pd.Series("", index=rows.index)
     if task != "multilabel":
         cause[targets.sum(axis=1) == 0] = "no_phase"
         cause[targets.sum(axis=1) > 1] = "several_classes"
     cause.update(_repeats(rows[cause == ""], targets))
-    cause[_over_cap(rows[cause == ""], targets, phase, settings)] = "over_cap"
+    return targets, cause
 
-    used = rows[cause == ""].sort_values("image_id")
+
+def as_phase(name: str, task: Task, rows: pd.DataFrame, targets: pd.DataFrame) -> PhaseData:
+    used = rows.sort_values("image_id")
     chosen = targets.loc[used.index].to_numpy()
     patterns, pattern = np.unique(chosen, axis=0, return_inverse=True)
     names = np.array(["|".join(targets.columns[own]) for own in patterns], dtype=str)
-    used = used.drop(columns="listed").assign(label=names[pattern]).reset_index(drop=True)
-    data = PhaseData(phase.name, task, tuple(classes), used, chosen)
-    _require_patients(data, phase, settings)
-    return data, cause
+    used = used.assign(label=names[pattern]).reset_index(drop=True)
+    return PhaseData(name, task, tuple(targets.columns), used, chosen)
 
 
 def mark_unused(

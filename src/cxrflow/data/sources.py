@@ -15,6 +15,7 @@ from cxrflow.data.importers.layout import Layout
 from cxrflow.data.importers.own import read_labels
 from cxrflow.data.manifest import IMAGE_KEYS
 from cxrflow.data.patients import no_patient_message, patients_of_files
+from cxrflow.data.phases import labels_in
 from cxrflow.data.settings import Source
 from cxrflow.data.spellings import to_labels
 from cxrflow.errors import InputError
@@ -86,7 +87,7 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
         )
         raise InputError("missing_file", f"{found}: none of its radiographs is there.{first}{mend}")
     cells = to_labels((sheet if source.labels else present)["label"], {})
-    seen = {label for cell in cells.unique() for label in cell.split("|")} - {""}
+    seen = labels_in(cells)
     if name == "folders" and len(seen) < 2:
         raise InputError(
             "no_labels",

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from cxrflow.data.table import NO_VALUE, NUMBER
+from cxrflow.data.numbers import NO_VALUE, NUMBER
 
 UNKNOWN = NO_VALUE | {"unknown", "unk", "missing", "not known", "not recorded", "not available"}
 NO_LABEL = UNKNOWN | {
@@ -16,6 +16,10 @@ NO_LABEL = UNKNOWN | {
     *("invalid", "inconclusive", "cancelled", "canceled"),
     *("#value!", "#ref!", "#name?", "#div/0!"),
 }
+NO_FINDING = frozenset(
+    {"no finding", "no findings", "no_finding", "none", "normal", "negative", "healthy"}
+)
+"""Labels that name no class where a radiograph can have several."""
 VENDORS = {
     "Agfa": r"agfa",
     "Canon": r"canon",

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cxrflow.data.manifest import heading_of
-from cxrflow.data.table import read_table, to_numbers
+from cxrflow.data.numbers import to_numbers
+from cxrflow.data.spellings import NO_FINDING
+from cxrflow.data.table import read_table
 from cxrflow.errors import InputError
 from cxrflow.stats.decision import call_columns, column_key
 from cxrflow.stats.estimate import Bools, Floats
@@ -16,7 +18,7 @@ from cxrflow.stats.settings import EvaluateSettings
 
 YES = ("1", "1.0", "1,0", "true", "yes", "y", "positive", "pos")
 NO = ("0", "0.0", "0,0", "false", "no", "n", "negative", "neg")
-NO_FINDING = ("", "none", "normal", "no_finding")
+NO_CLASS = {"", *map(column_key, NO_FINDING)}
 MOST_CLASSES = 100
 AS_IN_SHEETS = ("image_id", "patient_id", "vendor", "site", "sex", "age")
 
@@ -118,7 +120,7 @@ def to_classes(cells: pd.Series, classes: Sequence[str], path: Path) -> Bools:
     """A column for each class from cells that name classes, joined by |."""
     keys, (codes, kinds) = [column_key(name) for name in classes], pd.factorize(cells)
     named = [{column_key(part) for part in kind.split("|")} for kind in kinds]
-    unknown = np.array([bool(own - {*keys, *NO_FINDING}) for own in named])[codes]
+    unknown = np.array([bool(own - {*keys, *NO_CLASS}) for own in named])[codes]
     refuse(cells, unknown, path, "unknown_label", f"is not a scored class: {', '.join(classes)}")
     if all(len(own) == 1 and own <= {"", *keys} for own in named):
         why = 'is blank. Name a class, or write "none" for a radiograph with no finding'
@@ -137,8 +139,8 @@ def _binary_truth(
             raise InputError("unknown_label", f'{path}: no row has the label "{positive}".')
         rest = [name for name in common if name != column_key(positive)]
         classes = (*(rest or ["negative"])[:1], positive)
-    elif len(common) > 1 and (normal := set(common[:2]).intersection(NO_FINDING)):
-        classes = tuple(sorted(common[:2], key=lambda name: name not in normal))
+    elif NO_CLASS.intersection(common[:2]) and (ill := set(common[:2]) - {*NO_CLASS, *NO}):
+        classes = tuple(sorted(common[:2], key=lambda name: name in ill))
     else:
         classes = ("negative", "positive")
         why = "is neither 1 nor 0. Say which label a high score means with --positive LABEL"

@@ -77,19 +77,17 @@ def test_kermanys_set_is_read_once_from_an_archive_that_holds_it_twice(tmp_path)
     ]
 
 
-def test_nih_boxes_are_in_pixels_of_the_file(tmp_path):
+def test_nih_gives_labels_patients_and_its_published_split(tmp_path):
     entries = """Image Index,Finding Labels,Patient ID,Patient Age,Patient Gender,View Position
 00000003_000.png,Mass|Infiltration,3,411,F,PA
 00000004_000.png,No Finding,4,058Y,M,AP
 """
-    boxes = "Image Index,Finding Label,Bbox [x,y,w,h],,,\n00000003_000.png,Infiltrate,16,32,64,512"
-    tables = {"Data_Entry_2017.csv": entries, "BBox_List_2017.csv": boxes}
+    tables = {"Data_Entry_2017.csv": entries}
     tables["test_list.txt"] = "00000003_000.png\n"
     lay_out(tmp_path, "images_001/images/00000003_000.png", **tables)
-    box = {"x": 1.0, "y": 2.0, "width": 4.0, "height": 32.0, "label": "infiltration"}
-    assert read(tmp_path, "label", "patient_id", "published_split", "boxes", "excluded") == [
-        ["infiltration|mass", "nih-00000003", "test", json.dumps([box]), ""],
-        ["normal", "nih-00000004", "", "", "not_downloaded"],
+    assert read(tmp_path, "label", "patient_id", "published_split", "excluded") == [
+        ["infiltration|mass", "nih-00000003", "test", ""],
+        ["normal", "nih-00000004", "", "not_downloaded"],
     ]
 
 
@@ -101,10 +99,9 @@ def test_rsna_takes_its_patients_from_the_mapping_or_asks(tmp_path):
         suggest(tmp_path)
     mapping = [{"subset_img_id": n, "img_id": f"00000009_00{i}.png"} for i, n in enumerate("ab")]
     (tmp_path / "pneumonia-challenge-dataset-mappings_2018.json").write_text(json.dumps(mapping))
-    found = read(tmp_path, "label", "patient_id", "boxes")
-    assert [(label, patient, len(json.loads(boxes))) for label, patient, boxes in found] == [
-        ("lung opacity", "nih-00000009", 2),
-        ("no opacity", "nih-00000009", 0),
+    assert read(tmp_path, "label", "patient_id") == [
+        ["lung opacity", "nih-00000009"],
+        ["no opacity", "nih-00000009"],
     ]
 
 

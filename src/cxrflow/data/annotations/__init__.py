@@ -15,6 +15,16 @@ from cxrflow.data.table import MAX_BYTES
 from cxrflow.errors import InputError
 
 COLUMNS = ["image_id", "reader", *BOX, "label"]
+# A file of another shape surfaces as any of these.
+_WRONG_SHAPE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    csv.Error,
+)
 
 
 def read_boxes(path: Path | str) -> pd.DataFrame:
@@ -45,15 +55,16 @@ def read_rows(path: Path, *, scored: bool = False) -> pd.DataFrame:
         if str(path) in error.message:
             raise
         raise InputError(error.cause, f"{path}, {error}") from None
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError, csv.Error) as error:
-        # A file of another shape surfaces as any of these.
+    except _WRONG_SHAPE as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(
             "unreadable_boxes",
-            f"{path} is not a whole VIA or COCO file ({reason}). Export it again.",
+            f"{path} is not a whole file of boxes ({reason}). Export it again.",
         ) from None
     if rows.empty:
         raise InputError("empty_file", f"{path} lists no image. Export it again.")
+    if rows["image_id"].eq("").any():
+        raise InputError("missing_value", f"{path}: an image has no name. Export the file again.")
     rows["where"] = f"{path}, " + rows["where"]
     rows["image_id"] = rows["image_id"].map(as_listed)
     check_boxes(rows)

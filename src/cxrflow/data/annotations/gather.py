@@ -13,10 +13,12 @@ from cxrflow.data.annotations.names import Names
 from cxrflow.data.annotations.rows import BOX, SIZE
 from cxrflow.data.annotations.tables import our_columns
 from cxrflow.data.files import as_listed, list_files, locate
+from cxrflow.data.numbers import read_numbers
 from cxrflow.data.patients import patients_of_files
+from cxrflow.data.phases import labels_in
 from cxrflow.data.radiograph import decode
 from cxrflow.data.settings import Source
-from cxrflow.data.table import read_table, to_numbers
+from cxrflow.data.table import read_table
 from cxrflow.errors import InputError
 from cxrflow.progress import progress
 
@@ -43,8 +45,7 @@ def read_images(path: Path) -> pd.DataFrame:
     images = our_columns(table.rename(columns=dict(zip(SIZE, SIDES, strict=True))))
     if "image_id" not in images:
         raise InputError("missing_column", f"{path} has no column image_id or path. Add one.")
-    for side in images.columns.intersection(SIDES):
-        images[side] = to_numbers(images[side], path)
+    images = images.assign(**read_numbers(images.filter(SIDES), path, large=SIDES, lengths=SIDES))
     if "path" in table:
         images["path"] = [locate(name, path.parent) for name in table["path"]]
     images = images.filter(["image_id", "path", *SIDES, "patient_id"]).drop_duplicates()
@@ -133,7 +134,7 @@ def _with_labels(rows: pd.DataFrame, labels: set[str]) -> pd.DataFrame:
     """Boxes of other labels go, and leave their image clear. A box without a label stays."""
     if not labels:
         return rows
-    present = {part for label in rows["label"].unique() for part in label.split("|")} - {""}
+    present = labels_in(rows["label"])
     for label in sorted(labels - present):
         choices = ", ".join(sorted(present)[:20]) or "none"
         raise InputError("unknown_label", f'No box is labelled "{label}". The labels: {choices}.')

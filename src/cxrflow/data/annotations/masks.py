@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 from scipy import ndimage
 
 from cxrflow.data.annotations.rows import Row, around
+from cxrflow.data.masks import open_mask
 from cxrflow.errors import InputError
 
 _MASK_SUFFIX = re.compile(r"[_-]mask(?=\.\w+$)", re.IGNORECASE)
@@ -29,18 +29,14 @@ def from_file(path: Path, name: str) -> list[Row]:
 
 
 def _marked(path: Path, name: str) -> np.ndarray:
-    try:
-        with Image.open(path) as file:
-            lossy, picture = file.format == "JPEG", ImageOps.exif_transpose(file)
-            values = np.asarray(picture.convert("RGBA") if len(picture.getbands()) > 1 else picture)
-    except (OSError, Image.DecompressionBombError):
-        raise InputError("bad_mask", f"{name}: this is no picture. Save it as PNG.") from None
+    picture = open_mask(path, name)
+    values = np.asarray(picture.convert("RGBA") if len(picture.getbands()) > 1 else picture)
     if values.ndim == 3:
         alpha = values[..., 3]
         # On a transparent layer the ink may be black.
         values = values[..., :3].max(axis=2) if alpha.all() else alpha
     # JPEG leaves faint specks around every edge.
-    marked = values > (values.max() / 2 if lossy else 0)
+    marked = values > (values.max() / 2 if picture.format == "JPEG" else 0)
     if (values > values.max() / 8).mean() > 0.5 and len(np.unique(values[::4, ::4])) > MOST_GREYS:
         raise InputError(
             "bad_mask", f"{name}: this looks like a radiograph. A mask is white on black."

@@ -7,8 +7,9 @@ import pandas as pd
 from cxrflow.data.annotations import masks, via
 from cxrflow.data.annotations.rows import BOX, SIZE, is_reviewed
 from cxrflow.data.importers import nih, rsna
+from cxrflow.data.numbers import read_numbers
 from cxrflow.data.settings import Source
-from cxrflow.data.table import read_table, to_numbers
+from cxrflow.data.table import read_table
 from cxrflow.errors import InputError
 
 # Of several headings for one column, the first that the table has is taken.
@@ -26,7 +27,11 @@ HEADINGS = {
     "confidence": ("confidence", "score"),
     **{name: (name,) for name in (*SIZE, "reviewed")},
 }
-_NUMBERS = [*BOX, "right", "bottom", *SIZE]
+_LENGTHS = ["width", "height", "right", "bottom", *SIZE]
+_PIXELS = ["x", "y", *_LENGTHS]
+_NIH_SIDE = 1024
+# The publisher's header "Bbox [x,y,w,h]" is unquoted, so it reads as four columns.
+_NIH_COLUMNS = {"image_index": "image_id", "finding_label": "label", "bbox_[x": "x", "h]": "h"}
 
 
 def from_file(path: Path, *, scored: bool) -> pd.DataFrame:
@@ -37,8 +42,8 @@ def from_file(path: Path, *, scored: bool) -> pd.DataFrame:
         return pd.DataFrame(via.from_table(table))
     layout = next((read for column, read in LAYOUTS.items() if column in table), None)
     table = layout(table, path) if layout else our_columns(table)
-    for name in table.columns.intersection(_NUMBERS + ["confidence"] * scored):
-        table[name] = to_numbers(table[name], path)
+    numbers = table.filter(_PIXELS + ["confidence"] * scored)
+    table = table.assign(**read_numbers(numbers, path, large=_PIXELS, lengths=_LENGTHS))
     if {"x", "y", "right", "bottom"} <= set(table):
         # Beside corners, as in Pascal VOC's tables, `width` and `height` may be the image's.
         table["width"], table["height"] = table["right"] - table["x"], table["bottom"] - table["y"]
@@ -65,10 +70,10 @@ def our_columns(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _nih(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    boxes = our_columns(table.rename(columns=nih.BOX_COLUMNS | {"image_index": "image_id"}))
+    boxes = our_columns(table.rename(columns=_NIH_COLUMNS))
     boxes["label"] = boxes["label"].str.lower().replace("infiltrate", "infiltration")
     patients = nih.patient_of(boxes["image_id"])
-    return boxes.assign(patient_id=patients, partial=True, **dict.fromkeys(SIZE, str(nih.SIDE)))
+    return boxes.assign(patient_id=patients, partial=True, **dict.fromkeys(SIZE, str(_NIH_SIDE)))
 
 
 def _rsna(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -81,7 +86,7 @@ def _rsna(table: pd.DataFrame, path: Path) -> pd.DataFrame:
         alias=in_nih,
         patient_id=nih.patient_of(in_nih),
         label="lung opacity",
-        **dict.fromkeys(SIZE, str(nih.SIDE)),
+        **dict.fromkeys(SIZE, str(_NIH_SIDE)),
     )
 
 

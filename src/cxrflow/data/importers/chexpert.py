@@ -5,8 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.data.importers.layout import FRONTAL, NORMAL_OR_NOT, Layout, has_header, read_published
+from cxrflow.data.numbers import read_numbers, to_numbers
 from cxrflow.data.settings import Source
-from cxrflow.data.table import column_name, to_numbers
+from cxrflow.data.table import column_name
 from cxrflow.errors import InputError
 
 TABLES = ("train.csv", "valid.csv")
@@ -45,7 +46,7 @@ def _labels(table: pd.DataFrame, path: Path, source: Source) -> pd.Series:
         raise InputError(
             "unknown_label", f"findings: {unknown[0]} is not one of {', '.join(FINDINGS)}."
         )
-    calls = pd.DataFrame({name: to_numbers(table[name], path) for name in FINDINGS})
+    calls = read_numbers(table[list(FINDINGS)], path)
     doubted = calls[wanted].eq(-1).any(axis=1)
     present = calls.eq(1) | (calls.eq(-1) & (source.uncertain == "positive"))
     labels = pd.Series("", table.index)

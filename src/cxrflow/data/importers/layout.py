@@ -1,6 +1,5 @@
 """What an importer provides."""
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from cxrflow.data.settings import Source
-from cxrflow.data.table import read_table, to_numbers
+from cxrflow.data.table import read_table
 from cxrflow.errors import InputError
 
 FRONTAL = {"views": ["PA", "AP"]}
@@ -45,26 +44,3 @@ def read_published(path: Path, *needed: str) -> pd.DataFrame:
             f"{path} has no column {', '.join(missing)}. Use the publisher's table as it came.",
         )
     return table.assign(row=table.index)
-
-
-def boxes_by_image(boxes: pd.DataFrame, key: str, path: Path, side: int) -> pd.Series:
-    """Each image's boxes as JSON, in shares of the square `side` on which they were drawn."""
-    shares = {name: to_numbers(boxes[name], path) / side for name in ("x", "y", "width", "height")}
-    records = pd.DataFrame(shares).assign(label=boxes["label"]).to_dict("records")
-    grouped: dict[str, list[dict[str, Any]]] = {}
-    for image, box in zip(boxes[key], records, strict=True):
-        grouped.setdefault(image, []).append(box)
-    return pd.Series({image: json.dumps(found) for image, found in grouped.items()}, dtype=str)
-
-
-def in_pixels(boxes: str, width: int | None, height: int | None) -> str:
-    """The same boxes in pixels of the file at hand, which may be a reduced copy."""
-    if pd.isna(width):
-        return ""
-    sides = {"x": width, "y": height, "width": width, "height": height}
-    return json.dumps(
-        [
-            box | {k: round(box[k] * side, 2) for k, side in sides.items()}
-            for box in json.loads(boxes)
-        ]
-    )

@@ -1,20 +1,16 @@
-"""NIH ChestX-ray14 (Wang 2017): fourteen findings mined from reports, and some boxes."""
+"""NIH ChestX-ray14 (Wang 2017): fourteen findings mined from reports."""
 
 from pathlib import Path
 
 import pandas as pd
 
 from cxrflow.data.files import list_files
-from cxrflow.data.importers.layout import NORMAL_OR_NOT, Layout, boxes_by_image, read_published
+from cxrflow.data.importers.layout import NORMAL_OR_NOT, Layout, read_published
 from cxrflow.data.settings import Source
 from cxrflow.errors import InputError
 
 ENTRIES = "Data_Entry_2017*.csv"
-BOXES = "BBox_List_2017*.csv"
 SPLITS = {"train_val_list.txt": "train", "test_list.txt": "test"}
-SIDE = 1024
-# The publisher's header "Bbox [x,y,w,h]" is unquoted, so it reads as four columns.
-BOX_COLUMNS = {"bbox_[x": "x", "y": "y", "w": "width", "h]": "height", "finding_label": "label"}
 
 
 def patient_of(image_index: pd.Series) -> pd.Series:
@@ -46,22 +42,12 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
         sex=table.get("patient_sex", ""),
         view=table["view_position"],
         published_split=name.map(splits),
-        boxes=name.map(_boxes(folder)),
     )
-
-
-def _boxes(folder: Path) -> pd.Series:
-    path = min(folder.glob(BOXES), default=None)
-    if path is None:
-        return pd.Series(dtype=str)
-    boxes = read_published(path, "image_index", *BOX_COLUMNS).rename(columns=BOX_COLUMNS)
-    boxes["label"] = boxes["label"].str.lower().replace("infiltrate", "infiltration")
-    return boxes_by_image(boxes, "image_index", path, SIDE)
 
 
 LAYOUT = Layout(
     lambda folder: any(folder.glob(ENTRIES)),
     _rows,
-    (ENTRIES, BOXES, *SPLITS),
+    (ENTRIES, *SPLITS),
     classes=NORMAL_OR_NOT,
 )

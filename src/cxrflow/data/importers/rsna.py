@@ -9,7 +9,7 @@ import pandas as pd
 
 from cxrflow.atomic import read_json
 from cxrflow.data.importers import nih
-from cxrflow.data.importers.layout import Layout, boxes_by_image, read_published
+from cxrflow.data.importers.layout import Layout, read_published
 from cxrflow.data.settings import Source
 from cxrflow.errors import InputError
 
@@ -23,9 +23,8 @@ _LABELS = {"Normal": "normal", "No Lung Opacity / Not Normal": "not normal"}
 
 
 def _rows(folder: Path, source: Source) -> pd.DataFrame:
-    table = read_published(folder / TABLE, "patientid", "x", "y", "width", "height", "target")
-    opacities = table[table["target"].eq("1")].assign(label="lung opacity")
-    boxes = boxes_by_image(opacities, "patientid", folder / TABLE, nih.SIDE)
+    table = read_published(folder / TABLE, "patientid", "target")
+    opaque = table.loc[table["target"].eq("1"), "patientid"]
     images = table.drop_duplicates("patientid")
     name = images["patientid"]
     in_nih = name.map(read_mapping(folder, source)).astype("string")
@@ -34,8 +33,7 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
         path=f"{folder / IMAGES}/" + name + ".dcm",
         listed_as=name,
         patient_id=nih.patient_of(in_nih),
-        label=clear.mask(name.isin(boxes.index), "lung opacity"),
-        boxes=name.map(boxes).astype(object).fillna("[]"),
+        label=clear.mask(name.isin(opaque), "lung opacity"),
     )
     nih_folder = folder.parent / Path(NIH).name
     if (folder / IMAGES).is_dir() or not nih.LAYOUT.recognise(nih_folder):
