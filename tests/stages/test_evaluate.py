@@ -38,7 +38,7 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
     """What the earlier stages leave behind, with scores drawn in place of trained."""
     random, classes = np.random.default_rng(0), CLASSES[task]
     empty = ("cohort", "validate", "split", "segment", "tune", "ensemble", "decision", "localize")
-    params = {name: {} for name in empty} | {
+    params = {name: {} for name in (*empty, "audit", "gate")} | {
         "name": "drawn",
         "train": {"backbones": [{"name": "densenet121"}], "size": 64},
         "data": {"sources": {"all": {"path": "data"}}},
@@ -61,6 +61,7 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
         vendor=random.choice(["Agfa", "GE Healthcare", "Konica Minolta", ""], patients)[patient],
         site=random.choice(["North", "South"], len(patient)),
         view="PA",
+        pixel_hash=[f"{n:012}" for n in range(len(patient))],
         sex=random.choice(["F", "M"], patients)[patient],
         age=random.uniform(20, 90, patients).round()[patient],
         full_name="secret name of " + rows.patient_id,
@@ -116,7 +117,6 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
     write_text(study.split, "image_id,patient_id,split\n")
     finding = asdict(Finding("metadata", "Metadata alone", "pass", "It gives an AUC of 0.5."))
     write_json(study.findings, [finding])
-    write_json(study.judged, {"count": 1})
     write_json(study.candidates, {"served": "quadratic-mean", "models": models})
     study.cohort.parent.mkdir()
     rows.to_parquet(study.cohort)
