@@ -14,6 +14,7 @@ stages:
       - out/stamps/training-code: {cache: false}
       - out/stamps/stats-code: {cache: false}
       - out/stamps/localization-code: {cache: false}
+      - out/stamps/audit-code: {cache: false}
       - out/stamps/report-code: {cache: false}
       - out/stamps/tracking-code: {cache: false}
       - out/stamps/stages-code: {cache: false}
@@ -21,6 +22,7 @@ stages:
       - out/stamps/kept-split: {cache: false}
       - out/stamps/weights: {cache: false}
       - out/stamps/calls: {cache: false}
+      - out/stamps/splits: {cache: false}
       - out/stamps/boxes: {cache: false}
       - out/stamps/test-boxes: {cache: false}
       - out/stamps/input-size: {cache: false}
@@ -112,6 +114,7 @@ stages:
       - out/cohort
       - out/crop
       - out/train
+      - out/stamps/data-code
       - out/stamps/models-code
       - out/stamps/training-code
       - out/stamps/stats-code
@@ -128,10 +131,15 @@ stages:
       - out/tuned.json
       - out/ensemble
       - out/stamps/calls
+      - out/stamps/audit-code
       - out/stamps/stats-code
       - out/stamps/report-code
       - out/stamps/stages-code
-    outs: [out/predictions.csv, out/evaluation, out/plots]
+    outs:
+      - out/predictions.csv
+      - out/evaluation
+      - out/plots
+      - out/judged: {persist: true}
     metrics: [out/metrics.json]
 
   localize:
@@ -164,10 +172,30 @@ stages:
       - out/stamps/stages-code
     outs: [out/agreement]
 
+  audit:
+    cmd: cxrflow stage audit
+    params: [audit, evaluate]
+    deps:
+      - out/cohort
+      - out/crop
+      - out/train
+      - out/ensemble
+      - out/metrics.json
+      - out/maps
+      - out/stamps/splits
+      - out/stamps/data-code
+      - out/stamps/models-code
+      - out/stamps/stats-code
+      - out/stamps/localization-code
+      - out/stamps/audit-code
+      - out/stamps/stages-code
+    outs: [out/audit]
+
   register:
     cmd: cxrflow stage register
     params: [name]
     deps:
+      - out/cohort
       - out/segment
       - out/tune
       - out/train
@@ -177,7 +205,9 @@ stages:
       - out/maps
       - out/localization
       - out/agreement
+      - out/audit
       - out/stamps/mlflow
+      - out/stamps/report-code
       - out/stamps/tracking-code
       - out/stamps/stages-code
     outs:
@@ -185,7 +215,15 @@ stages:
 
   promote:
     cmd: cxrflow stage promote
-    deps: [out/registered.json, out/stamps/sealed, out/stamps/mlflow, out/stamps/stages-code]
+    params: [gate]
+    deps:
+      - out/metrics.json
+      - out/audit
+      - out/registered.json
+      - out/stamps/sealed
+      - out/stamps/mlflow
+      - out/stamps/audit-code
+      - out/stamps/stages-code
     outs:
       - out/promotion.json: {persist: true}
 
@@ -197,16 +235,20 @@ stages:
       - out/cohort
       - out/crop
       - out/tuned.json
+      - out/train
+      - out/ensemble
       - out/evaluation
       - out/metrics.json
       - out/localization
       - out/gallery
       - out/agreement
+      - out/judged
+      - out/audit
       - out/registered.json
       - out/promotion.json
       - out/stamps/report-code
       - out/stamps/stages-code
-    outs: [out/report.html]
+    outs: [out/report.html, out/manuscript]
 
 plots:
   - out/plots/roc.csv: {x: false_positive_rate, y: sensitivity, template: scatter, title: ROC}

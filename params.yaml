@@ -60,3 +60,7 @@ localize:
   boxes: [data/reader_boxes.csv]
   labels: [viral]
   overlays_in_report: true   # phantoms have no name burned in
+
+audit: {}
+
+gate: {}

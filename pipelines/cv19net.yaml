@@ -86,3 +86,7 @@ evaluate:
 localize:
   methods: [grad_cam]
   boxes: []
+
+audit: {}
+
+gate: {}

@@ -33,19 +33,23 @@ tune:
 train:
   backbones:
     - name: mobilenet_v2
-      members: 4         # each has its own seed and early-stopping sample
+      cut: blocks.4
+      head: pool
+      members: 4         # each has its own seed
       dropout: 0.2
-  size: 176
-  stop_share: 0.1
+  size: 160
+  stop_share: 0.05
   fit:
     optimiser: adamw
-    learning_rate: 0.0007
+    learning_rate: 0.002
     weight_decay: 0.01
     schedule: one_cycle
     batch: 16
-    epochs: 12
-    budget: 15000        # images each network sees: a larger cohort gets fewer epochs
-    start_size: 112
+    epochs: 6
+    keep: last
+    budget: 16000        # images each network sees: a larger cohort gets fewer epochs
+    start_size: 128
+    freeze: 8            # the first blocks keep their ImageNet weights
     augment: {turn: 8, shift: 10, zoom: 0.1, contrast: 0.2}
 
 ensemble:
@@ -62,3 +66,11 @@ evaluate:
 
 localize:
   boxes: []              # readers' VIA, COCO or CSV files, to score the heat maps against
+
+audit: {}                # leaks and shortcuts; a failed audit keeps the model out of staging
+
+gate:
+  min_auc: 0.6           # the floor for the lower limit of the test AUC
+
+compute:
+  ray:                   # `auto` after `ray start`, to train on a cluster

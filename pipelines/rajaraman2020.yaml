@@ -113,3 +113,7 @@ localize:
   top: [3, 5, 7]
   only_target: true      # the paper's readers drew on COVID-19 radiographs alone
   boxes: []              # two readers' VIA files; see `cxrflow annotation-set`
+
+audit: {}
+
+gate: {}

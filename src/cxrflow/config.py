@@ -8,6 +8,7 @@ from typing import Any, Self, get_args
 from pydantic import BaseModel, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
+from cxrflow.audit.settings import AuditSettings, GateSettings
 from cxrflow.data.cohort import CohortSettings
 from cxrflow.data.expectations import ValidateSettings
 from cxrflow.data.phases import Phase
@@ -45,6 +46,8 @@ class Params(Section):
     decision: DecisionSettings
     evaluate: EvaluateSettings
     localize: LocalizeSettings
+    audit: AuditSettings
+    gate: GateSettings
     compute: ComputeSettings = ComputeSettings.model_validate({})
 
     @model_validator(mode="after")

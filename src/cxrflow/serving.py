@@ -6,18 +6,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from cxrflow.data.annotations.rows import BOX
+from cxrflow.data.familiar import Familiar
+from cxrflow.data.fingerprints import fingerprint
 from cxrflow.data.radiograph import Radiograph, decode
+from cxrflow.data.seen import Seen
+from cxrflow.data.store import ImageStore
 from cxrflow.errors import InputError
 from cxrflow.localization import heat
 from cxrflow.localization.settings import MapChoice
-from cxrflow.models.contents import BATCH, DECISION, HEAT, Contents
+from cxrflow.models.contents import BATCH, DECISION, FAMILIAR, HEAT, SEEN, Contents
 from cxrflow.progress import progress
 from cxrflow.stats.decision import Decision, score_columns, scored
 
 if TYPE_CHECKING:
     from cxrflow.models.predictor import Prediction
+
+MOST_THREADS = 16
 
 
 class Outputs:
@@ -26,6 +33,10 @@ class Outputs:
     def __init__(self, folder: Path) -> None:
         self.contents, file = Contents.read(folder), folder / DECISION
         self.decision = Decision.model_validate_json(file.read_bytes()) if file.exists() else None
+        extras = {"spread": (0.0, DECISION), "unfamiliar": (0, FAMILIAR), "seen": (0, SEEN)}
+        self.extras = {
+            name: zero for name, (zero, own) in extras.items() if (folder / own).exists()
+        }
 
     def __call__(self, raw: np.ndarray) -> pd.DataFrame:
         if self.decision:
@@ -36,7 +47,8 @@ class Outputs:
     def example(self) -> pd.DataFrame:
         if not self.contents.members:
             return pd.DataFrame([[0.0] * len(BOX)], columns=BOX)
-        return self(np.full((1, len(self.contents.classes)), 0.5))
+        table = self(np.full((1, len(self.contents.classes)), 0.5))
+        return table.assign(**self.extras)
 
 
 class Scorer:
@@ -46,6 +58,9 @@ class Scorer:
         self.predictor, self.outputs = Predictor(folder), Outputs(folder)
         self.size, file = self.predictor.contents.stored_size, folder / HEAT
         self.choice = MapChoice.model_validate_json(file.read_bytes() if file.exists() else "{}")
+        self.familiar, self.seen = Familiar.read(folder / FAMILIAR), Seen.read(folder / SEEN)
+        empty = self.outputs.example()[:0]
+        self._empty = empty.astype(dict.fromkeys(empty.select_dtypes(int), "Int64"))
 
     def read(self, source: Path | bytes) -> Radiograph:
         return decode(source, self.size)
@@ -62,6 +77,14 @@ class Scorer:
             return pd.DataFrame(np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]), columns=BOX)
         prediction = self.predictor(pixels)
         table = self.outputs(prediction.probabilities)
+        if self.outputs.decision:
+            members = np.stack([member.probabilities for member in prediction.members])
+            table["spread"] = members.std(axis=0).max(axis=1)
+        if self.familiar:
+            table["unfamiliar"] = self.familiar.flags(pixels).astype(np.int64)
+        if self.seen:
+            prints = np.stack([fingerprint(picture) for picture in pixels])
+            table["seen"] = (self.seen.find(prints) >= 0).astype(np.int64)
         if not maps:
             return table
         explained = [self._explain(prediction, row, size) for row, size in enumerate(sizes)]
@@ -75,19 +98,43 @@ class Scorer:
         score = float(np.mean([member.probabilities[row, choice.target] for member in members]))
         return {"heat": own, "boxes": heat.boxes_of(own, choice.threshold, score, size)}
 
+    def score_stored(
+        self, store: ImageStore, files: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The rule's probabilities for pictures of this model's size, and which are unfamiliar."""
+        raw, flags = (
+            np.zeros((len(files), len(self.outputs.contents.classes))),
+            np.zeros(len(files), bool),
+        )
+        starts = range(0, len(files), BATCH)
+        for start in progress(starts, "scoring batches", len(starts)):
+            pixels = store.take(files[(rows := slice(start, start + BATCH))])
+            raw[rows] = self.predictor(pixels).probabilities
+            flags[rows] = self.familiar and self.familiar.flags(pixels)
+        return raw, flags if self.familiar else None
+
     def score_files(self, paths: Sequence[Path], *, maps: bool = False) -> Iterator[pd.DataFrame]:
         """A table for each batch. A file that cannot be read has an `error` and no score."""
-        empty = self.outputs.example()[:0]
-        empty = empty.astype(dict.fromkeys(empty.select_dtypes(int), "Int64"))
-        starts = range(0, len(paths), BATCH)
-        for start in progress(starts, "scoring batches", len(starts)):
-            batch, read, errors = paths[start : start + BATCH], {}, {}
-            for row, path in enumerate(batch):
-                try:
-                    read[row] = self.read(path)
-                except InputError as error:
-                    errors[row] = str(error)
-            table = self(list(read.values()), maps=maps).set_axis(list(read)) if read else empty
-            table = table.astype(empty.dtypes).reindex(range(len(batch)))
-            table.insert(0, "path", list(map(str, batch)))
-            yield table.assign(error=[errors.get(row, "") for row in table.index])
+        from cxrflow.models.device import threads
+
+        batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+        if len(batches) == 1:
+            yield self._score_batch(batches[0], maps)
+            return
+        # A batch on each core is quicker than all cores on one, and decodes on all of them too.
+        with threads(1) as cores:
+            pool = Parallel(min(cores, MOST_THREADS), require="sharedmem", return_as="generator")
+            tables = pool(delayed(self._score_batch)(batch, maps) for batch in batches)
+            yield from progress(tables, "scoring batches", len(batches))
+
+    def _score_batch(self, paths: Sequence[Path], maps: bool) -> pd.DataFrame:
+        read, errors = {}, {}
+        for row, path in enumerate(paths):
+            try:
+                read[row] = self.read(path)
+            except InputError as error:
+                errors[row] = str(error)
+        table = self(list(read.values()), maps=maps).set_axis(list(read)) if read else self._empty
+        table = table.astype(self._empty.dtypes).reindex(range(len(paths)))
+        table.insert(0, "path", list(map(str, paths)))
+        return table.assign(error=[errors.get(row, "") for row in table.index])

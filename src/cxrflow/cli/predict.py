@@ -27,13 +27,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from cxrflow.data.table import as_csv
     from cxrflow.serving import Scorer
-    from cxrflow.tracking.registry import STAGING, download
+    from cxrflow.tracking.registry import download
+    from cxrflow.tracking.staging import STAGING
 
     if args.output and args.output.suffix.lower() != ".csv":
         raise InputError("bad_output", f"--output {args.output}: give a name that ends in .csv.")
     if args.overlays and args.overlays.exists():
         raise InputError("folder_exists", f"{args.overlays} exists. Name a new folder.")
-    study, rows, failed = Study(args.study), 0, 0
+    study, rows, failed, odd = Study(args.study), 0, 0, 0
     uri = args.model or f"models:/{study.params.name}@{STAGING}"
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -49,7 +50,9 @@ def run(args: argparse.Namespace) -> int:
         for table in tables:
             stream.write(as_csv(table, header=not rows))
             rows, failed = rows + len(table), failed + int(table.error.ne("").sum())
+            odd += int(table["unfamiliar"].sum()) if "unfamiliar" in table else 0
     unread = f" {failed} could not be read: see the column `error`." if failed else ""
+    unread += f" {odd} look unlike its training radiographs: see `unfamiliar`." if odd else ""
     where = (
         f"Wrote {args.output}." if args.output else "Next: add --output scores.csv to save them."
     )

@@ -1,4 +1,4 @@
-"""`cxrflow promote`: register the study's ensemble if need be, and put it in staging."""
+"""`cxrflow promote`: run the gate, override it, or roll back."""
 
 import argparse
 from pathlib import Path
@@ -6,18 +6,40 @@ from pathlib import Path
 from cxrflow.errors import InputError
 from cxrflow.stages.study import Study
 
+LONGEST_REASON = 2000
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--study", type=Path, default=Path(), help="the study's folder")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--override", metavar="REASON", help="promote despite a refusal; the reason is kept"
+    )
+    choice.add_argument(
+        "--rollback",
+        nargs="?",
+        const="",
+        metavar="VERSION",
+        help="put back a version that has been in staging; by default the one before",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrflow.stages import promote, register
+    from cxrflow.stages import promote, register, report
+    from cxrflow.stages.results import is_audited
+    from cxrflow.tracking.staging import roll_back
 
-    study = Study(args.study)
-    if not (study.metrics.exists() and study.model.exists()):
-        raise InputError("no_model", f"{study.params.name} is not built yet. Run `dvc repro`.")
+    study, reason = Study(args.study), args.override and args.override.strip()
+    if reason is not None and not 0 < len(reason) <= LONGEST_REASON:
+        raise InputError(
+            "bad_option", f"--override needs a reason, of at most {LONGEST_REASON:,} characters."
+        )
+    if args.rollback is not None:
+        version = roll_back(study.tracker, args.rollback or None)
+        print(f"Rolled {study.params.name} back to version {version}.")
+        if not is_audited(study):
+            return 0
     register.run(study)
-    promote.run(study)
-    print(f"Wrote {study.promotion}. Next: cxrflow predict FILES")
+    promote.run(study, reason)
+    report.run(study)
     return 0

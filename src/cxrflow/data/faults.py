@@ -58,7 +58,7 @@ def fault_rows(manifest: pd.DataFrame) -> pd.DataFrame:
     return at_fault.sort_values(["source", "row"], kind="stable")
 
 
-def require_usable(manifest: pd.DataFrame, max_excluded: float, listing: Path) -> None:
+def require_usable(manifest: pd.DataFrame, max_excluded: float, listing: Path | str) -> None:
     """Stop if a source has no usable radiograph, or too large a share of its rows is at fault."""
     for name, rows in manifest.groupby("source"):
         faults, usable = fault_rows(rows), int(rows["excluded"].eq("").sum())

@@ -9,6 +9,7 @@ from cxrflow.data.causes import wording
 from cxrflow.data.cohort import CohortSettings, rule_words
 
 EARLIER = {"earlier": "Used only in an earlier phase, or for the U-Net"}
+SEEN = {"seen": "The model has seen this patient"}
 
 
 class Step(TypedDict):
@@ -27,7 +28,7 @@ def flow(
     A patient counts as excluded at the step that takes their last radiograph, so the counts add up.
     Given `asked`, the last phase's image ids, the flow ends on those.
     """
-    rules, later = rule_words(settings), split.EXCLUSIONS | selection.EXCLUSIONS | EARLIER
+    rules, later = rule_words(settings), split.EXCLUSIONS | selection.EXCLUSIONS | SEEN | EARLIER
     if asked is not None:
         aside = (rows.excluded == "") & ~rows.image_id.isin(asked)
         rows = rows.assign(excluded=rows.excluded.mask(aside, *EARLIER))

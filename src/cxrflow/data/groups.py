@@ -5,7 +5,17 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from cxrflow.data.duplicates import find_pictures
+from cxrflow.data.store import ImageStore
+
 NO_PICTURE = -1
+
+
+def with_groups(cohort: pd.DataFrame, store: ImageStore) -> pd.DataFrame:
+    """Add `picture`, which copies share, and `patient_group`."""
+    decoded, cohort = cohort.pixel_hash != "", cohort.assign(picture=NO_PICTURE)
+    cohort.loc[decoded, "picture"] = find_pictures(store, cohort.file_hash[decoded].tolist())
+    return cohort.assign(patient_group=patient_groups(cohort))
 
 
 def patient_groups(rows: pd.DataFrame) -> pd.Series:

@@ -67,7 +67,7 @@ class Source(Section):
         try:
             if pattern is not None and not re.compile(pattern).groups:
                 raise ValueError("put brackets around the part that names the patient")
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"not a regular expression: {error}") from None
         return pattern
 

@@ -121,10 +121,11 @@ def read_split(path: Path) -> pd.DataFrame:
     if missing := [column for column in COLUMNS if column not in table]:
         raise InputError(
             "missing_column",
-            f"{path} has no column {missing[0]}. split.keep takes a copy of an out/split.csv.",
+            f"{path} has no column {missing[0]}. Name a copy of an out/split.csv.",
         )
     cells = table.split.set_axis([f"row {number}" for number in table.index])
-    return table.assign(side=_side_numbers(cells, str(path)).to_numpy())
+    sides = _side_numbers(cells, str(path)).set_axis(table.index)
+    return table.assign(side=sides, split=sides.map(dict(enumerate(SIDES))))
 
 
 def split_patients(

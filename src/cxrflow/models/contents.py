@@ -13,7 +13,9 @@ BATCH = 16
 """Images scored at once."""
 CROPPER = "cropper.safetensors"
 DECISION = "decision.json"
+FAMILIAR = "familiar.safetensors"
 HEAT = "heat.json"
+SEEN = "seen.safetensors"
 WEIGHTS = "weights.safetensors"
 
 

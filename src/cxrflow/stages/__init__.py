@@ -13,6 +13,7 @@ STAGES = (
     "evaluate",
     "localize",
     "agreement",
+    "audit",
     "register",
     "promote",
     "report",

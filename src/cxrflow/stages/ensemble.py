@@ -1,24 +1,29 @@
 """Pick the ensemble, and fit its calibration and thresholds, on validation data."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from cxrflow.atomic import write_json, write_text, writing
+from cxrflow.data.familiar import Familiar
 from cxrflow.data.phases import read_phase
 from cxrflow.models.classifier import Classifier
-from cxrflow.models.contents import CROPPER, DECISION, WEIGHTS, Contents
+from cxrflow.models.contents import BATCH, CROPPER, DECISION, FAMILIAR, SEEN, WEIGHTS, Contents
 from cxrflow.models.storage import load_network
 from cxrflow.records import Record, read_records
 from cxrflow.stages import inputs
+from cxrflow.stages.history import seen_by
 from cxrflow.stages.study import Study
 from cxrflow.stats.decision import fit_decision
+from cxrflow.training.examples import Examples
 from cxrflow.training.plan import Lesson
 from cxrflow.training.scoring import read_scores, score_examples
 from cxrflow.training.selection import Ensemble, form_ensembles, require_varied, validation_metrics
 
 SIDES = ("validation", "test")
+MOST_DESCRIBED = 3000
 FACTS = ("phase", "kind", "backbone", "cut", "parameters", "share_kept", "train_images")
 
 
@@ -76,6 +81,13 @@ def _write_model(
     with writing(study.model) as folder:
         contents.write(folder, files, study.cropper / CROPPER if cropped else None)
         write_text(folder / DECISION, decision.model_dump_json(indent=1))
+        seen_by(study, [phase.name for phase in params.phases], chosen=True).write(folder / SEEN)
+        Familiar.fit(_some(last.train), _some(last.validation)).write(folder / FAMILIAR)
+
+
+def _some(examples: Examples) -> Iterator[np.ndarray]:
+    by_lot = examples[np.argsort(examples.pictures, kind="stable")[:MOST_DESCRIBED]]
+    return (picture for batch in by_lot.batches(BATCH) for picture in batch.pixels())
 
 
 def _write_scores(study: Study, phase: str, arrays: dict[str, Any]) -> None:

@@ -1,11 +1,11 @@
 """The served score's predictions, figures, tables and plots."""
 
-import numpy as np
 import pandas as pd
 
 from cxrflow.atomic import read_json, write_json, writing
-from cxrflow.data.phases import read_phase
+from cxrflow.audit.ledger import count_judged
 from cxrflow.data.table import column_name, write_table
+from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
 from cxrflow.models.contents import DECISION
 from cxrflow.report.blocks import interval
@@ -14,6 +14,7 @@ from cxrflow.report.evaluation import evaluate, headline
 from cxrflow.report.figures.models import search
 from cxrflow.report.plotting import draw
 from cxrflow.stages.readers import without_names
+from cxrflow.stages.results import phase_scores
 from cxrflow.stages.study import Study
 from cxrflow.stats.calls import read_calls
 from cxrflow.stats.decision import Decision
@@ -33,9 +34,9 @@ def run(study: Study) -> None:
     side = settings.side
     decision = Decision.model_validate(read_json(study.model / DECISION))
     candidates = read_json(study.candidates)
-    phases = [_phase(study, phase.name) for phase in study.params.phases]
+    phases = [phase_scores(study, phase.name) for phase in study.params.phases]
     last = phases[-1]
-    predictions = _predictions(last, decision, settings.subgroups, sealed=settings.sealed)
+    predictions = prediction_table(last, decision, settings.subgroups, sealed=settings.sealed)
     sides = {name: last.served(decision, name) for name in dict.fromkeys(["validation", side])}
     evaluation = evaluate(
         sides[side],
@@ -54,6 +55,10 @@ def run(study: Study) -> None:
     figures = evaluation.about["headline"]
     metrics = {"validation": headline(sides["validation"])} | ({} if settings.sealed else figures)
 
+    # Counted before any test figure is written, so that a killed run cannot hide a look.
+    pictures, candidate = last.data.side("test").rows["pixel_hash"], digest_files(study.model)
+    judged = 0 if settings.sealed else count_judged(study.judged.parent, candidate, pictures)
+    write_json(study.judged, {"count": judged})
     write_table(predictions, study.predictions)
     evaluation.save(study.evaluation)
     with writing(study.plots) as folder:
@@ -69,13 +74,7 @@ def run(study: Study) -> None:
     )
 
 
-def _phase(study: Study, name: str) -> PhaseScores:
-    with np.load(study.scores / f"{name}.npz") as arrays:
-        data = read_phase(study.phase_file(name))
-        return PhaseScores(data, dict(arrays), study.params.evaluate)
-
-
-def _predictions(
+def prediction_table(
     phase: PhaseScores, decision: Decision, subgroups: list[str], *, sealed: bool
 ) -> pd.DataFrame:
     """The test radiographs, in the form that `cxrflow evaluate` reads; none if they are sealed."""

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import pandas as pd
-
 from cxrflow.atomic import writing
+from cxrflow.config import REGISTERED
 from cxrflow.digest import digest
-from cxrflow.errors import InputError
 from cxrflow.stages.study import Study
+
+ELSEWHERE = "?study="
 
 
 def import_model(study: Study, reference: str) -> Path:
@@ -15,26 +15,34 @@ def import_model(study: Study, reference: str) -> Path:
     from cxrflow.tracking.registry import download
     from cxrflow.tracking.store import Tracker
 
-    uri, _, elsewhere = reference.partition("?study=")
+    uri, _, elsewhere = reference.partition(ELSEWHERE)
     tracker = study.tracker
     if elsewhere:
         other = Study(study.root / elsewhere)
         tracker = Tracker(other.params.name, other.database, other.artifacts, own=True)
-        _refuse_leak(study, other, uri)
-    folder = study.store / "imported" / digest(reference)
-    with writing(folder) as scratch:
+    with writing(fetched(study, reference).parent) as scratch:
         download(tracker, uri, scratch)
-    return folder / "model"
+    return fetched(study, reference)
 
 
-def _refuse_leak(study: Study, other: Study, uri: str) -> None:
-    ours, theirs = (pd.read_parquet(each.radiographs) for each in (study, other))
-    seen = ours.file_hash.isin(theirs.file_hash[theirs.split == "train"])
-    leaked = ours.patient_group.isin(ours.patient_group[seen]) & (ours.split != "train")
-    if leaked.any():
-        raise InputError(
-            "leak",
-            f"{uri} was trained on {ours.patient_group[leaked].nunique()} of this study's "
-            f"validation and test patients. Set split.keep to {other.split}, so that they stay in "
-            "training.",
-        )
+def fetched(study: Study, reference: str) -> Path:
+    return study.store / "imported" / digest(reference) / "model"
+
+
+def phase_starts(study: Study) -> set[str]:
+    """The registered models that phases start from."""
+    params = study.params
+    starts = {phase.start for phase in params.phases if phase.start.startswith(REGISTERED)}
+    names = [backbone.name for backbone in params.train.backbones]
+    return {start.replace("{backbone}", name) for start in starts for name in names}
+
+
+def named_splits(study: Study) -> list[Path]:
+    """Other studies' splits: those in audit.splits, and those of `?study=` that are still there."""
+    references = {*phase_starts(study), study.params.segment.model or ""}
+    folders = {reference.partition(ELSEWHERE)[2] for reference in references} - {""}
+    beside = (Study(study.root / folder).split for folder in sorted(folders))
+    return [
+        *(study.root / path for path in study.params.audit.splits),
+        *filter(Path.exists, beside),
+    ]

@@ -1,16 +1,66 @@
-"""Put the registered ensemble in staging."""
+"""The gate: put the registered ensemble in staging, or say why not."""
+
+from dataclasses import asdict
 
 from cxrflow.atomic import read_json, write_json
+from cxrflow.audit import gate
+from cxrflow.stages.results import require_audited
 from cxrflow.stages.study import Study
-from cxrflow.tracking.registry import STAGING, promote
+from cxrflow.stats.finding import FAIL, Finding
+from cxrflow.tracking import staging
 
 
-def run(study: Study) -> None:
-    name, version = study.params.name, read_json(study.registered)["version"]
-    promoted = not study.params.evaluate.sealed
-    reason = f"Version {version} of {name} is not promoted while the test set is sealed."
+def run(study: Study, override: str | None = None) -> None:
+    require_audited(study)
+    tracker, version = study.tracker, read_json(study.registered)["version"]
+    now = staging.staged(tracker)
+    present = str(now.version) if now else None
+    sealed = study.params.evaluate.sealed or "auc" not in read_json(study.metrics)
+    # One that is in staging is held to the version it replaced, so a second run says the same.
+    rival = now.tags.get(staging.REPLACED) if now and present == version else present
+    checks = [] if sealed else _checks(study, version, rival)
+    failed = [check for check in checks if check.verdict == FAIL]
+    if now and present == version:
+        override = override or now.tags.get(staging.OVERRIDE)
+    override = override if failed else None
+    promoted = not sealed and (not failed or override is not None)
     if promoted:
-        promote(study.tracker, version)
-        reason = f"Version {version} of {name} is in staging, as models:/{name}@{STAGING}."
-    write_json(study.promotion, {"promoted": promoted, "version": version, "reason": reason})
-    print(reason)
+        staging.promote(tracker, version, override)
+        present = version
+
+    name, why = f"Version {version} of {tracker.name}", " ".join(one.figure for one in failed)
+    if promoted:
+        reason = f"{name} is in staging, as models:/{tracker.name}@{staging.STAGING}."
+        reason += f" The gate was overridden. {why}" if failed else ""
+    else:
+        reason = f"{name} is not promoted" + (
+            f". {why}" if why else " while the test set is sealed."
+        )
+        reason += f" Version {present} stays in staging." if present else ""
+    staging.tag(tracker, version, {"gate": reason})
+    write_json(
+        study.promotion,
+        {
+            "promoted": promoted,
+            "version": version,
+            "reason": reason,
+            "staging": present,
+            "override": override,
+            "checks": list(map(asdict, checks)),
+        },
+    )
+    print(reason, *(one.advice for one in failed if not promoted))
+
+
+def _checks(study: Study, version: str, rival: str | None) -> list[Finding]:
+    checks = [
+        gate.check_audits([Finding(**fields) for fields in read_json(study.findings)]),
+        gate.check_floor(read_json(study.metrics)["auc"], study.params.gate),
+    ]
+    if staging.is_held(study.tracker, version):
+        return [*checks, gate.held_back()]
+    if rival not in staging.versions(study.tracker):
+        return [*checks, gate.no_rival()]
+    from cxrflow.stages.rival import against_staging  # It alone needs torch.
+
+    return [*checks, against_staging(study, str(rival))]

@@ -3,21 +3,28 @@
 import shutil
 import tempfile
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from cxrflow.atomic import read_json, write_json
+from cxrflow.data.seen import Seen
 from cxrflow.digest import digest, digest_code, digest_files
-from cxrflow.models.contents import CROPPER, HEAT, WEIGHTS, Contents
+from cxrflow.models.contents import CROPPER, HEAT, SEEN, WEIGHTS, Contents
 from cxrflow.records import Record, flatten, read_records
+from cxrflow.report.card import model_card
+from cxrflow.report.facts import NOTICE
 from cxrflow.stages.chapters import read_metrics
+from cxrflow.stages.history import seen_by
+from cxrflow.stages.report import gather
+from cxrflow.stages.results import require_audited
 from cxrflow.stages.study import Study
-from cxrflow.tracking.registry import register
+from cxrflow.tracking.registry import EVALUATION, register
 from cxrflow.tracking.runs import publish
-
-NOTICE = "For research use. Not a medical device."
+from cxrflow.tracking.staging import CANDIDATE
 
 
 def run(study: Study) -> None:
+    require_audited(study)
     tracker, name, served = study.tracker, study.params.name, Contents.read(study.model)
     versions: dict[str, dict[str, str]] = {}
     for stage in (study.segment, study.tune, study.train):
@@ -30,11 +37,15 @@ def run(study: Study) -> None:
     tags = {f"member_{rank:02}": _uri(member) for rank, member in enumerate(members, 1)}
     tags |= {record.name: _uri(versions[record.name]) for record in read_records(study.segment)}
     run_id = publish(tracker, _ensemble_record(study, served, members), files=study.evaluation)
-    about = f"The {served.rule.replace('_', ' ')} of {len(members)} networks. {NOTICE}"
+    tags |= {f"audit_{one['name']}": one["verdict"] for one in read_json(study.findings)}
+    tags |= {CANDIDATE: digest_files(study.model), EVALUATION: run_id}
+    card = model_card(gather(study))
+    tracker.client.log_text(run_id, card, "model-card.md")
+    tracker.client.log_artifacts(run_id, str(study.audit), "audit")
     with tempfile.TemporaryDirectory() as scratch:
         folder = shutil.copytree(study.model, Path(scratch, "model"))
         shutil.copyfile(study.heat, folder / HEAT)
-        version = register(tracker, name, folder, run_id, tags, about)
+        version = register(tracker, name, folder, run_id, tags, card)
     for folder in (study.localization, study.agreement):
         if metrics := read_metrics(folder):
             facts = {"kind": folder.name, "parent": f"models:/{name}/{version}"}
@@ -64,8 +75,17 @@ def _register_network(
         contents.write(
             Path(folder), files, None if served.margin is None else study.model / CROPPER
         )
+        _history(study, facts["phase"] if files else None).write(Path(folder, SEEN))
         version = register(study.tracker, name, Path(folder), run_id, tags, NOTICE)
     return {"name": name, "version": version}
+
+
+@cache
+def _history(study: Study, phase: str | None) -> Seen:
+    """What a network has seen by the end of a phase or, without one, what the U-Net has."""
+    names = [each.name for each in study.params.phases]
+    phases = names[: names.index(phase) + 1] if phase else []
+    return seen_by(study, phases, chosen=bool(study.params.tune.trials))
 
 
 def _ensemble_record(study: Study, served: Contents, members: list[dict[str, str]]) -> Record:

@@ -1,5 +1,7 @@
 """Put each patient on one side, and choose each phase's radiographs."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from cxrflow.atomic import write_json, writing
@@ -54,7 +56,7 @@ def run(study: Study) -> None:
         for phase in phases:
             write_phase(phase, scratch / f"{phase.name}.parquet")
     write_table(used[COLUMNS], study.split)
-    write_table(excluded.assign(cause=excluded.excluded)[LISTED], study.excluded)
+    write_excluded(cohort, study.excluded)
     write_json(study.flow, flow(cohort, params.cohort, phases[-1].rows.image_id))
 
     sides = ", ".join(f"{(used.split == side).sum():,} {side}" for side in SIDES)
@@ -66,6 +68,11 @@ def run(study: Study) -> None:
         print(
             f"A high score will mean {phases[-1].classes[-1]}, the last of the phase's `classes`."
         )
+
+
+def write_excluded(cohort: pd.DataFrame, path: Path) -> None:
+    excluded = cohort[cohort.excluded != ""]
+    write_table(excluded.assign(cause=excluded.excluded)[LISTED], path)
 
 
 def _earlier_split(study: Study) -> pd.DataFrame | None:

@@ -8,9 +8,10 @@ from cxrflow.data.sources import source_files
 from cxrflow.digest import digest, digest_code, digest_files
 from cxrflow.errors import InputError
 from cxrflow.identity import folder_identity
+from cxrflow.stages.imported import named_splits
 from cxrflow.stages.study import Study
 
-PACKAGES = ("data", "models", "training", "stats", "localization", "report", "tracking")
+PACKAGES = ("data", "models", "training", "stats", "localization", "audit", "report", "tracking")
 
 
 def run(study: Study) -> None:
@@ -24,6 +25,7 @@ def run(study: Study) -> None:
         "kept-split": _contents(study, "split.keep", [params.split.keep]),
         "weights": _contents(study, "a backbone's weights", weights),
         "calls": _contents(study, "evaluate.calls", [params.evaluate.calls]),
+        "splits": _contents(study, "audit.splits", named_splits(study)),
         "boxes": boxes,
         "test-boxes": digest(params.split.annotated_to_test and [boxes, params.localize.labels]),
         # DVC cannot watch a key that params.yaml may leave out.

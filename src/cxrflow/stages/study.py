@@ -36,9 +36,11 @@ class Study:
         self.cropper = out / "crop" / "model"
         self.boxes = out / "crop" / "boxes.parquet"
         self.crop_summary = out / "crop" / "summary.json"
+        self.crop_history = out / "crop" / "inherited.safetensors"
         self.tune = out / "tune"
         self.tuned = out / "tuned.json"
         self.train = out / "train"
+        self.train_history = self.train / "inherited.safetensors"
         # ensemble
         self.model = out / "ensemble" / "model"
         self.candidates = out / "ensemble" / "candidates.json"
@@ -59,6 +61,7 @@ class Study:
         # audit
         self.audit = out / "audit"
         self.findings = self.audit / "findings.json"
+        self.audited = self.audit / "results.json"
         self.shortcuts = self.audit / "shortcuts.csv"
         # register, promote, report
         self.registered = out / "registered.json"

@@ -14,10 +14,13 @@ def run(study: Study) -> None:
 
 def _jobs(study: Study) -> Iterator[Record]:
     from cxrflow.stages import inputs
+    from cxrflow.stages.history import inherit
+    from cxrflow.stages.imported import phase_starts
     from cxrflow.training.scoring import train_all
     from cxrflow.training.workers import Workers
 
     lessons = {phase.name: inputs.lesson(study, phase) for phase in study.params.phases}
+    inherit(study, phase_starts(study), study.train_history)
     tuned = {backbone: found["best"] for backbone, found in read_json(study.tuned).items()}
     jobs = inputs.planner(study, study.train).jobs(list(lessons.values()), tuned)
     for number, record in enumerate(train_all(jobs, lessons, Workers(study.params.compute)), 1):

@@ -4,9 +4,8 @@ import pandas as pd
 
 from cxrflow.atomic import write_json, writing
 from cxrflow.data.cohort import apply_rules, require_some, unjudged
-from cxrflow.data.duplicates import find_pictures
 from cxrflow.data.expectations import check_manifest, require_passed
-from cxrflow.data.groups import NO_PICTURE, patient_groups
+from cxrflow.data.groups import with_groups
 from cxrflow.data.store import ImageStore
 from cxrflow.stages.study import Study
 
@@ -15,12 +14,7 @@ def run(study: Study) -> None:
     params = study.params
     cohort = apply_rules(pd.read_parquet(study.manifest), params.cohort)
     require_some(cohort)
-
-    decoded = cohort.pixel_hash != ""
-    store = ImageStore(study.store, params.data.size)
-    cohort["picture"] = NO_PICTURE
-    cohort.loc[decoded, "picture"] = find_pictures(store, cohort.file_hash[decoded].tolist())
-    cohort["patient_group"] = patient_groups(cohort)
+    cohort = with_groups(cohort, ImageStore(study.store, params.data.size))
 
     rows = cohort[cohort.excluded == ""]
     checks = check_manifest(rows, params.validation)

@@ -98,6 +98,26 @@ def mean_auc(aucs: Sequence[Auc | None]) -> Auc | None:
     return _with_interval(values, known[0].patients, parts, sizes)
 
 
+def stratified_auc(truth: Bools, scores: Floats, patients: Ints, strata: Ints) -> Auc | None:
+    """The AUC over pairs of images that share a stratum, with van Elteren's weights.
+
+    None if no stratum has both positive and negative images.
+    """
+    present, codes = np.unique(patients, return_inverse=True)
+    aucs, weights = [], []
+    for within in (strata == stratum for stratum in np.unique(strata)):
+        if 0 < (share := truth[within].mean()) < 1:
+            aucs.append(_class_auc(truth[within], scores[within], codes[within], present))
+            weights.append(within.sum() * share * (1 - share))
+    if not aucs:
+        return None
+    value = np.average([one.value for one in aucs], weights=weights)
+    parts = np.average([one.parts for one in aucs], axis=0, weights=weights)
+    # A stratum with one positive is worth little, however many negatives it has.
+    size = sum(2 * one.sizes.prod() / one.sizes.sum() for one in aucs)
+    return _with_interval(np.array([value]), present, parts, np.full((1, 2), size))
+
+
 def paired(a: Auc, b: Auc) -> Comparison:
     variance = _variance(a.parts - b.parts)
     if variance == 0 and a.value != b.value:  # as with a perfect score against a constant one

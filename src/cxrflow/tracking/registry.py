@@ -18,7 +18,7 @@ from cxrflow.errors import InputError
 from cxrflow.serving import Outputs
 from cxrflow.tracking.store import Tracker
 
-STAGING = "staging"
+EVALUATION = "evaluation_run"
 CONTENT = "cxrflow.content"
 PACKAGE = Path(__file__).parents[1]
 _NOT_FOR_SERVING = {"dvc", "great-expectations", "optuna", "matplotlib"}
@@ -27,9 +27,16 @@ _NOT_FOR_SERVING = {"dvc", "great-expectations", "optuna", "matplotlib"}
 def register(
     tracker: Tracker, name: str, folder: Path, run_id: str, tags: dict[str, str], description: str
 ) -> str:
-    """The version of `name` that holds `folder`. It is made only if there is none yet."""
+    """The version of `name` that holds `folder`. It is made only if there is none yet.
+
+    One that is there gets these tags and this description, which a new evaluation may change.
+    """
     client, mark = tracker.client, digest(digest_files(folder), tracker.identity)
     for version in client.search_model_versions(f"name = '{name}' AND tag.`{CONTENT}` = '{mark}'"):
+        for key, value in tags.items() - version.tags.items():
+            client.set_model_version_tag(name, version.version, key, value)
+        if version.description != description:
+            client.update_model_version(name, version.version, description)
         return str(version.version)
     uri = _log_model(tracker, name, folder, run_id)
     if not client.search_registered_models(f"name = '{name}'"):
@@ -72,15 +79,6 @@ def _requirements() -> list[str]:
     return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in sorted(names)]
 
 
-def promote(tracker: Tracker, version: str) -> None:
-    try:
-        tracker.client.set_registered_model_alias(tracker.name, STAGING, version)
-    except MlflowException:
-        raise InputError(
-            "no_model", f"{tracker.name} has no version {version}. `cxrflow ui` lists them."
-        ) from None
-
-
 def find(client: MlflowClient, uri: str) -> ModelVersion:
     """The version that `models:/NAME/VERSION` or `models:/NAME@ALIAS` names."""
     parts = re.fullmatch(r"models:/([^/@]+)([/@])([^/@]+)", uri)
@@ -93,9 +91,16 @@ def find(client: MlflowClient, uri: str) -> ModelVersion:
     except MlflowException:
         raise InputError(
             "no_model",
-            f"{uri} is not in the registry. `dvc repro` registers and promotes a study's models, "
-            "and `cxrflow ui` lists them.",
+            f"{uri} is not in the registry. `dvc repro` registers a study's models, and the report "
+            f"says why none is in staging; `--model models:/{name}/1` names one by its version.",
         ) from None
+
+
+def download_evaluation(tracker: Tracker, version: ModelVersion, into: Path) -> Path:
+    """Fetch the tables and figures of an ensemble's latest evaluation in its own study."""
+    run_id = version.tags.get(EVALUATION, version.run_id)
+    into.mkdir(parents=True)
+    return Path(tracker.client.download_artifacts(run_id, "", str(into)))
 
 
 def download(tracker: Tracker, uri: str, into: Path) -> Path:

@@ -61,7 +61,7 @@ class Fit:
             self.epochs = min(self.epochs, max(2, round(settings.budget / len(self.train))))
 
     def run(self, checkpoint: Path, give_up: Callable[[Curves], bool] | None = None) -> Curves:
-        """Train, going on from `checkpoint` if it is there, and leave the best epoch's weights."""
+        """Train, going on from `checkpoint` if it is there, and leave the kept epoch's weights."""
         state = Checkpoint(self.network, self.optimiser)
         # Without a whole checkpoint the fit starts over, and comes to the same weights.
         with suppress(FileNotFoundError, InputError):
@@ -78,7 +78,7 @@ class Fit:
                     f"`learning_rate` in params.yaml; it is {self.settings.learning_rate:g}.",
                 )
             curves.append(losses)
-            if best_epoch(curves) == len(curves) - 1:
+            if kept_epoch(curves, self.settings) == len(curves) - 1:
                 state.best = {k: v.detach().clone() for k, v in self.network.state_dict().items()}
             print(
                 f"{self.name}: epoch {len(curves)} of {self.epochs}, loss "
@@ -156,6 +156,10 @@ class Fit:
 
 def best_epoch(curves: Curves) -> int:
     return int(np.argmin([losses["loss_stop"] for losses in curves]))
+
+
+def kept_epoch(curves: Curves, settings: "FitSettings") -> int:
+    return best_epoch(curves) if settings.keep == "best" else len(curves) - 1
 
 
 def one_cycle(done: float) -> float:

@@ -17,7 +17,7 @@ from cxrflow.models.unet import UNet, UNetDesign
 from cxrflow.records import Record, flatten
 from cxrflow.training.checkpoint import Curves
 from cxrflow.training.examples import Examples
-from cxrflow.training.fit import Fit, best_epoch
+from cxrflow.training.fit import Fit, kept_epoch
 from cxrflow.training.settings import FitSettings
 
 RESULT = "result.json"
@@ -100,7 +100,7 @@ class Job:
         params |= design.pop("preprocessing") | design | flatten(self.settings.model_dump(), "fit")
         params |= {"seed": self.seed, "code_version": code_version(), **facts}
         params |= {"data_digest": self.train.digest, "train_images": len(self.train)}
-        metrics = metrics | {"epoch_kept": best_epoch(curves) + 1}
+        metrics = metrics | {"epoch_kept": kept_epoch(curves, self.settings) + 1}
         return Record(
             self.name, params, metrics, curves, self.key, self.start.key, self.folder.name
         )

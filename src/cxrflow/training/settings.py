@@ -43,7 +43,10 @@ class FitSettings(Section):
     batch: int = Field(32, ge=2)
     """Most images in a step."""
     epochs: int = Field(10, ge=1)
-    """Most epochs. The one with the lowest loss on the early-stopping sample is kept."""
+    """Most epochs."""
+    keep: Literal["best", "last"] = "best"
+    """The epoch whose weights are kept. `best` has the lowest loss on the early-stopping sample;
+    `last` suits `one_cycle`, whose earlier epochs are unfinished."""
     budget: int | None = Field(None, ge=1)
     """About how many images a network sees in all: a large cohort gets fewer epochs, down to 2."""
     patience: int | None = Field(None, ge=1)

@@ -18,6 +18,7 @@ from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky import BrokenProcessPool
 
 from cxrflow.errors import InputError
+from cxrflow.models import device
 from cxrflow.training.jobs import Job
 from cxrflow.training.settings import ComputeSettings
 
@@ -33,12 +34,8 @@ class Task(Generic[T]):
     call: Callable[[], T]
 
     def __call__(self, threads: int) -> T:
-        before = torch.get_num_threads()
-        torch.set_num_threads(threads)
-        try:
+        with device.threads(threads):
             return self.call()
-        finally:
-            torch.set_num_threads(before)
 
 
 class Workers:

@@ -68,7 +68,7 @@ def read_rows(path: Path, *, scored: bool = False) -> pd.DataFrame:
     rows["where"] = f"{path}, " + rows["where"]
     rows["image_id"] = rows["image_id"].map(as_listed)
     check_boxes(rows)
-    rows["label"] = rows["label"].str.lower()
+    rows["label"] = rows["label"].str.normalize("NFKC").str.lower()
     return without_repeats(inside(rows))
 
 

@@ -1,0 +1,66 @@
+"""The checks that stand between a candidate and staging."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cxrflow.audit.settings import GateSettings
+from cxrflow.stats.auc import class_aucs, mean_auc, paired
+from cxrflow.stats.finding import FAIL, NOT_CHECKED, PASS, Finding
+from cxrflow.stats.scored import Scored
+
+AUDITS = "audits", "Audits"
+FLOOR = "floor", "Floor"
+RIVAL = "against_staging", "Against staging"
+FEWEST_PATIENTS = 10
+
+
+def check_audits(findings: Sequence[Finding]) -> Finding:
+    failed = [one for one in findings if one.verdict == FAIL]
+    if failed:
+        names = ", ".join(one.title.lower() for one in failed)
+        return Finding(*AUDITS, FAIL, f"These audits failed: {names}.", failed[0].advice)
+    passed = sum(one.verdict == PASS for one in findings)
+    return Finding(*AUDITS, PASS, f"{passed} passed; {len(findings) - passed} were not checked.")
+
+
+def check_floor(auc: Mapping[str, float | None], settings: GateSettings) -> Finding:
+    low, floor = auc["low"] or 0.0, settings.min_auc
+    figure = f"The lower limit of the test AUC is {low:.3f}, and the floor is {floor:g}."
+    if auc["low"] is not None and low >= floor:
+        return Finding(*FLOOR, PASS, figure)
+    return Finding(*FLOOR, FAIL, figure, "Add patients, or improve the model on validation data.")
+
+
+def no_rival() -> Finding:
+    return Finding(*RIVAL, NOT_CHECKED, "No other version was in staging.")
+
+
+def held_back() -> Finding:
+    figure = "A rollback has passed over this version."
+    return Finding("rollback", "Rollback", FAIL, figure, "Train another, or override.")
+
+
+def incomparable(version: str, why: str) -> Finding:
+    figure = f"It cannot be compared with version {version}: {why}."
+    advice = "Give another question another `name`, keep the split (`split.keep`), or override."
+    return Finding(*RIVAL, FAIL, figure, advice)
+
+
+def check_rival(
+    candidate: Scored, rival: np.ndarray, version: str, settings: GateSettings
+) -> Finding:
+    """`candidate` holds validation patients that neither trained on; `rival`, staging's scores."""
+    patients = candidate.counts["patients"]
+    theirs = mean_auc(class_aucs(candidate.truth, rival, candidate.patients))
+    if patients < FEWEST_PATIENTS or not (candidate.auc and theirs):
+        return incomparable(version, f"only {patients} validation patients are new to both")
+    gain = paired(candidate.auc, theirs)
+    figure = (
+        f"On {patients:,} validation patients that neither trained on, the AUC is "
+        f"{candidate.auc.value:.3f} against {theirs.value:.3f} for version {version}: a difference "
+        f"of {gain.difference:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})."
+    )
+    if gain.difference < -settings.tolerance:
+        return Finding(*RIVAL, FAIL, figure, "Keep the model in staging, or improve this one.")
+    return Finding(*RIVAL, PASS, figure)

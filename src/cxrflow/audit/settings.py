@@ -1,0 +1,22 @@
+"""The `audit` and `gate` sections of params.yaml."""
+
+from pydantic import Field
+
+from cxrflow.section import Section
+
+
+class AuditSettings(Section):
+    """The audits always run, and their rules are fixed."""
+
+    splits: list[str] = Field([])
+    """The split.csv of each study that a reused model comes from, to check for shared patients.
+    One named by `?study=` need not be listed."""
+
+
+class GateSettings(Section):
+    """What a candidate must show, besides passing the audits, to be put in staging."""
+
+    min_auc: float = Field(0.6, ge=0, lt=1)
+    """The floor that the lower limit of the test AUC must clear."""
+    tolerance: float = Field(0.01, ge=0, le=1)
+    """How far its validation AUC may lie below that of the model in staging."""

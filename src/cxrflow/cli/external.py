@@ -1,0 +1,89 @@
+"""`cxrflow external DIR --data PATH`: a registered model on another hospital's radiographs."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cxrflow.cli.check import add_source_options
+from cxrflow.errors import InputError
+from cxrflow.stages.study import Study
+
+if TYPE_CHECKING:
+    from cxrflow.data.cohort import CohortSettings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="a new folder for the results")
+    add("--data", type=Path, required=True, metavar="PATH", help="their radiographs, as for init")
+    add_source_options(parser)
+    add("--date-order", choices=["day_first", "month_first"], help="of 03/04/2020")
+    pairs = {"type": _pair, "action": "append", "default": []}
+    add("--value", metavar="LABEL=CLASS", help="the class that a label means", **pairs)  # type: ignore[arg-type]
+    add("--rule", metavar="KEY=VALUE", help="a key of `cohort`, such as min_age=18", **pairs)  # type: ignore[arg-type]
+    add("--split", type=Path, help="the model's split.csv, if the patient ids are of one series")
+    add("--study", type=Path, default=Path(), help="the study's folder")
+    add("--model", metavar="URI", help="models:/NAME/VERSION in the study; default: staging")
+
+
+def run(args: argparse.Namespace) -> int:
+    from cxrflow.atomic import writing
+    from cxrflow.data.settings import DataSettings
+    from cxrflow.data.sources import describe_source
+    from cxrflow.data.split import read_split
+    from cxrflow.report.blocks import interval
+    from cxrflow.stats.finding import Finding
+
+    if args.folder.exists():
+        raise InputError("folder_exists", f"{args.folder} exists. Name a new folder.")
+    study = Study(args.study)
+    source = describe_source(
+        args.data,
+        args.labels,
+        patient_pattern=args.patient_pattern,
+        one_image_per_patient=args.one_image_per_patient,
+        columns=dict(args.column),
+    ).model_copy(update={"values": dict(args.value)})
+    if args.folder.resolve().is_relative_to(Path(source.path).resolve()):
+        raise InputError(
+            "study_in_source", f"{args.folder} is among the radiographs. Name another."
+        )
+    data = DataSettings(sources={"external": source}, date_order=args.date_order)
+    rules, split = _rules(study, dict(args.rule)), args.split and read_split(args.split)
+
+    from cxrflow.stages.external import validate_externally
+    from cxrflow.tracking.staging import STAGING
+
+    uri = args.model or f"models:/{study.params.name}@{STAGING}"
+    with writing(args.folder) as folder:
+        facts = validate_externally(study, uri, data, rules, split, folder)
+    print(*(Finding(**fields) for fields in facts.audits), sep="\n")
+    for evaluation in filter(None, (facts.internal, facts.evaluation)):
+        side, figures = evaluation.about["side"].capitalize(), evaluation.about["headline"]
+        print(f"{side} AUC {interval(figures['auc'])} on {figures['images']:,} radiographs.")
+    print(f"Wrote {args.folder}. Open {args.folder / 'report.html'}")
+    return 0
+
+
+def _rules(study: Study, given: dict[str, str]) -> "CohortSettings":
+    """The study's own rules, but for its date windows, with the given ones in their place."""
+    from ruamel.yaml import YAML, YAMLError
+
+    from cxrflow.config import check_params
+
+    values = study.params.model_dump(by_alias=True)
+    try:
+        own = {key: YAML(typ="safe", pure=True).load(text) for key, text in given.items()}
+    except (YAMLError, ValueError):
+        raise InputError(
+            "bad_option", "--rule: write it as min_age=18 or 'views=[PA, AP]'."
+        ) from None
+    values["cohort"] |= {"dates": {}} | own
+    return check_params(values, "--rule").cohort
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.rpartition("=")
+    if not (key and equals):
+        raise argparse.ArgumentTypeError("write it with an = between the two")
+    return key, value

@@ -1,0 +1,90 @@
+"""Another hospital's radiographs, as a cohort for a question that is already set."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import pandas as pd
+
+from cxrflow.data.causes import exclude
+from cxrflow.data.cohort import CohortSettings, apply_rules, require_some
+from cxrflow.data.faults import require_usable
+from cxrflow.data.fingerprints import fingerprints
+from cxrflow.data.flow import SEEN
+from cxrflow.data.groups import with_groups
+from cxrflow.data.ingest import ingest
+from cxrflow.data.phases import PhaseData, Task, labels_in
+from cxrflow.data.seen import Seen
+from cxrflow.data.selection import EXCLUSIONS, as_phase, classify
+from cxrflow.data.settings import DataSettings
+from cxrflow.data.spellings import NO_FINDING
+from cxrflow.data.store import ImageStore
+from cxrflow.errors import InputError
+
+LABELS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Visitors:
+    cohort: pd.DataFrame
+    """Every row that came in, with the cause of its exclusion."""
+    eligible: pd.DataFrame
+    """Those within the cohort's rules, with `seen` (the picture) and `met` (the patient's id)."""
+    phase: PhaseData
+
+
+def admit(
+    data: DataSettings,
+    rules: CohortSettings,
+    store: ImageStore,
+    task: str,
+    classes: dict[str, list[str]],
+    known: set[str],
+    seen: Seen | None,
+    met: Collection[str],
+) -> Visitors:
+    """Patients whom the model has met, by picture or by id, are left out."""
+    manifest = ingest(data, Path.cwd(), store)
+    require_usable(manifest, data.max_excluded, "what `cxrflow check` lists")
+    cohort = apply_rules(manifest, rules)
+    require_some(cohort)
+    _require_known(cohort, known | (NO_FINDING if task == "multilabel" else set()), classes)
+
+    cohort = with_groups(cohort, store).assign(split="test")
+    files = cohort.file_hash[cohort.pixel_hash != ""].unique()
+    found = files[seen.find(fingerprints(store, files.tolist())) >= 0] if seen else []
+    cohort = cohort.assign(seen=cohort.file_hash.isin(found), met=cohort.patient_id.isin(met))
+    shared = cohort.patient_group.isin(cohort.patient_group[cohort.seen | cohort.met])
+    eligible = cohort[(cohort.excluded == "") | cohort.seen]
+    for cause, words in SEEN.items():
+        exclude(cohort, shared, cause, f"{words}.")
+
+    rows = cohort[cohort.excluded == ""]
+    targets, causes = classify(rows, classes, cast(Task, task))
+    for cause, words in EXCLUSIONS.items():
+        exclude(
+            cohort, causes.eq(cause).reindex(cohort.index, fill_value=False), cause, f"{words}."
+        )
+    rows = rows[causes == ""]
+    if not (targets.loc[rows.index].nunique() == 2).any():
+        counts = ", ".join(f"{name} {n:,}" for name, n in targets.loc[rows.index].sum().items())
+        raise InputError(
+            "one_class",
+            f"An AUC needs radiographs with and without a class, and these are left: {counts}; "
+            f"{int(shared.sum()):,} more are of patients whom the model has seen. Check --value "
+            "and --rule, or use `cxrflow predict` for scores alone.",
+        )
+    return Visitors(cohort, eligible, as_phase("external", cast(Task, task), rows, targets))
+
+
+def _require_known(cohort: pd.DataFrame, known: set[str], classes: Collection[str]) -> None:
+    """A class that takes "every other label" must not swallow their word for the disease."""
+    unknown = sorted(labels_in(cohort.label[cohort.excluded == ""]) - known)
+    if unknown:
+        raise InputError(
+            "unknown_label",
+            f"The model does not know the labels {', '.join(map(repr, unknown[:LABELS_SHOWN]))}. "
+            f"Give each one of its classes ({', '.join(classes)}) with --value LABEL=CLASS, or "
+            "leave it out with --value LABEL=",
+        )

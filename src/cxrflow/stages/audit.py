@@ -1,0 +1,70 @@
+"""Look for leaks and shortcuts that could account for the result."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import pandas as pd
+
+from cxrflow.atomic import read_json, write_json, writing
+from cxrflow.audit.battery import audit_shortcuts
+from cxrflow.audit.overlap import audit_patients, audit_pictures, split_mark
+from cxrflow.audit.subject import Subject
+from cxrflow.data.seen import UNKNOWN, Seen
+from cxrflow.data.split import read_split
+from cxrflow.data.store import ImageStore
+from cxrflow.data.table import write_table
+from cxrflow.localization.settings import MapChoice
+from cxrflow.models.contents import DECISION
+from cxrflow.models.predictor import Predictor
+from cxrflow.stages import history
+from cxrflow.stages.imported import named_splits
+from cxrflow.stages.results import phase_scores, results_mark
+from cxrflow.stages.study import Study
+from cxrflow.stats.decision import Decision
+from cxrflow.stats.finding import Finding
+
+ADVICE = "Set split.keep to the split.csv of the study that the reused model comes from."
+
+
+def run(study: Study) -> None:
+    params = study.params
+    last = phase_scores(study, params.phases[-1].name)
+    decision = Decision.model_validate(read_json(study.model / DECISION))
+    subject = Subject(
+        last.served(decision, params.evaluate.side),
+        last.unscored("train"),
+        Predictor(study.model),
+        ImageStore(study.store, params.data.size),
+        MapChoice.model_validate(read_json(study.heat)),
+    )
+    others, shortcuts = audit_shortcuts(subject)
+    findings = [*_overlap(study, last.data.rows), *others]
+    with writing(study.audit) as folder:
+        write_json(folder / study.findings.name, list(map(asdict, findings)))
+        write_json(folder / study.audited.name, results_mark(study))
+        if len(shortcuts):
+            write_table(shortcuts, folder / study.shortcuts.name)
+    print(*findings, "Wrote out/audit.", sep="\n")
+
+
+def _overlap(study: Study, rows: pd.DataFrame) -> Iterator[Finding]:
+    held, used = rows[rows.split != "train"], pd.read_parquet(study.radiographs)
+    # The study's own copies were matched by their pixels, which is surer than fingerprints.
+    met, earlier = _shares(held, used, "picture").to_numpy(), history.inherited(study)
+    known, marks = used.picture[used.split != "test"].nunique(), set[str]()
+    if earlier:
+        seen = Seen.join(earlier)
+        met = met | history.met(seen, history.prints_of(study, held), held.split)
+        known, marks = known + len(seen.digests), set(seen.splits)
+    yield audit_pictures(met, known, whole=UNKNOWN not in marks, advice=ADVICE)
+
+    splits = [read_split(path) for path in named_splits(study)]
+    shared = _shares(held, pd.concat([used, *splits]), "patient_id")
+    whole = marks <= set(map(split_mark, [used, *splits]))
+    yield audit_patients(held, shared, whole=whole, advice=ADVICE, naming="in audit.splits")
+
+
+def _shares(held: pd.DataFrame, used: pd.DataFrame, column: str) -> pd.Series:
+    """Held-out rows that were trained on, and test rows that guided a choice."""
+    trained, chosen = (used[column][used.split == side] for side in ("train", "validation"))
+    return held[column].isin(trained) | (held[column].isin(chosen) & (held.split == "test"))

@@ -1,0 +1,32 @@
+"""What the stages after `ensemble` read of its results."""
+
+import numpy as np
+
+from cxrflow.atomic import read_json
+from cxrflow.data.phases import read_phase
+from cxrflow.digest import digest, digest_files
+from cxrflow.errors import InputError
+from cxrflow.report.candidates import PhaseScores
+from cxrflow.stages.study import Study
+
+
+def phase_scores(study: Study, name: str) -> PhaseScores:
+    with np.load(study.scores / f"{name}.npz") as arrays:
+        data = read_phase(study.phase_file(name))
+        return PhaseScores(data, dict(arrays), study.params.evaluate)
+
+
+def results_mark(study: Study) -> str:
+    return digest(*map(digest_files, (study.split, study.model, study.metrics, study.heat)))
+
+
+def is_audited(study: Study) -> bool:
+    return study.audited.exists() and read_json(study.audited) == results_mark(study)
+
+
+def require_audited(study: Study) -> None:
+    """A run that stopped half way must not lend one model another's audits."""
+    if not is_audited(study):
+        raise InputError(
+            "no_model", f"{study.params.name} is not built and audited yet. Run `dvc repro`."
+        )
