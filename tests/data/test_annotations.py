@@ -203,3 +203,8 @@ def test_a_mask_with_a_broken_header_is_refused(tmp_path):
     Image.new("L", (9, 9)).save(path := tmp_path / "a.png")
     path.write_bytes(path.read_bytes().replace(b"\x0dIHDR", b"\x01IHDR"))
     assert refusal(cxrflow.read_boxes, path).startswith("bad_mask")
+
+
+def test_a_label_in_full_width_letters_is_the_same_label(write):
+    path = write("a.csv", f"{HEADER},label\na,1,2,3,4,\uff2d\uff41ss")
+    assert list(cxrflow.read_boxes(path)["label"]) == ["mass"]
