@@ -11,8 +11,8 @@ from cxrflow.config import Params, sections_in
 
 INTRODUCTION = """# Params
 
-Every key of `params.yaml`. An unknown key is an error. Every section must be there, if only as
-`{}`, because DVC watches each by name. `python docs/params.py` writes this page.
+Every key of `params.yaml`. An unknown key is an error. Every section but `compute` must be there,
+if only as `{}`, because DVC watches each by name. `python docs/params.py` writes this page.
 """
 
 

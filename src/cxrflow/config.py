@@ -1,12 +1,13 @@
 """params.yaml as typed, validated objects."""
 
 import difflib
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self, get_args
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 
 from cxrflow.audit.settings import AuditSettings, GateSettings
 from cxrflow.data.cohort import CohortSettings
@@ -27,6 +28,7 @@ from cxrflow.training.settings import (
 )
 
 REGISTERED = "models:/"
+MOST_BYTES = 1_000_000
 
 
 class Params(Section):
@@ -87,7 +89,8 @@ def read_params(path: Path) -> Params:
     try:
         # DVC's own parser, so that both read 1e-4, no and 007 alike.
         values = YAML(typ="safe", pure=True).load(path)
-    except (YAMLError, ValueError) as error:
+        _require_plain(values)
+    except Exception as error:  # Tags, keys and escapes fail with errors of every type.
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
@@ -96,6 +99,15 @@ def read_params(path: Path) -> Params:
             f"{path.name}{where}: {problem}. Check the indentation and quotes, and save as UTF-8.",
         ) from None
     return check_params(values, path.name)
+
+
+def _require_plain(values: Any) -> None:
+    """Raise on what no message or hash could hold: half a character, or endless aliases."""
+    pieces = json.JSONEncoder(ensure_ascii=False, skipkeys=True, default=str).iterencode(values)
+    size = 0
+    for piece in pieces:
+        if (size := size + len(piece.encode())) > MOST_BYTES:
+            raise ValueError(f"with its aliases written out, it has over {MOST_BYTES:,} bytes")
 
 
 def check_params(values: Any, file: str) -> Params:

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize(("reader", "cases"), [("sheets", 60), ("boxes", 80), ("pictures", 800)])
+@pytest.mark.parametrize(
+    ("reader", "cases"), [("sheets", 60), ("boxes", 80), ("params", 100), ("pictures", 800)]
+)
 def test_a_spoilt_input_gives_a_result_or_a_refusal(reader, cases):
     command = [sys.executable, Path(__file__).parent, reader, "--cases", str(cases)]
     run = subprocess.run(command, capture_output=True, text=True, errors="replace")

@@ -1,5 +1,9 @@
 """A small study of phantoms, through real DVC and MLflow. The tests run in order on one study."""
 
+import base64
+import csv
+import html
+import io
 import json
 import os
 import re
@@ -8,16 +12,24 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
+import pydicom
 import pytest
+import requests
 from mlflow import MlflowClient
 from PIL import Image
 
+from cxrflow import read_radiograph
+from cxrflow.cli import main
 from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.localization.settings import LocalizeSettings
+from cxrflow.stages import STAGES
 from cxrflow.stages.readers import read_annotations
 from cxrflow.stages.study import Study
 from cxrflow.stages.template import TEMPLATE
@@ -43,7 +55,12 @@ ensemble: {top: [1, all], rules: [quadratic_mean, weighted]}
 decision: {}
 evaluate: {replicates: 200}
 localize: {boxes: [data/reader_boxes.csv], gallery: 2, top: [2], methods: [crm, cam]}
+audit: {}
+gate: {min_auc: 0.99, tolerance: 1}
 """
+NAME, BORN = "QUILLFEATHER", "19470315"
+LABEL, VENDOR = "=b<img src=x>;$(touch pwned)", "@<script>alert(1)</script> `touch pwned`"
+REASON = "A <b>pilot</b>; it's $HOME"
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
 ENVIRONMENT["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
@@ -78,16 +95,92 @@ def scores(table):
     return table.filter(regex="^score").to_numpy()
 
 
+def plant(data):
+    """A name in each header, sheet, file name and picture; and a label and vendor that are code."""
+    for file in list((data / "images").iterdir()):
+        dataset = pydicom.dcmread(file)
+        dataset.PatientName = dataset.StationName = dataset.ManufacturerModelName = NAME
+        dataset.PatientBirthDate, dataset.InstitutionName = BORN, NAME
+        text = cv2.putText(np.zeros(dataset.pixel_array.shape, np.uint8), NAME, (2, 9), 0, 0.3, 1)
+        dataset.PixelData = np.where(text, 1000, dataset.pixel_array).astype("<u2").tobytes()
+        dataset.save_as(file.with_name(f"{NAME} {file.name}"))
+        file.unlink()
+    for file in data.glob("*.csv"):
+        file.write_text(file.read_text().replace("images/", f"images/{NAME} "))
+    sheet = pd.read_csv(data / "manifest.csv", dtype=str).assign(name=NAME)
+    sheet = sheet.replace({"bacterial": LABEL, "Avocet Imaging": VENDOR})
+    sheet.loc[sheet.patient_id == "P0007", "site"] = ""  # so that the header's is used
+    sheet.to_csv(data / "manifest.csv", index=False)
+
+
+@contextmanager
+def serving(study, *command):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    environment = ENVIRONMENT | {"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}
+    server = subprocess.Popen(
+        [*command, "--port", str(port)],
+        cwd=study,
+        env=environment,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+    try:
+        for _ in range(240):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.5)
+        yield server, f"http://127.0.0.1:{port}"
+    finally:
+        os.killpg(server.pid, 15)
+        server.wait()
+
+
+@pytest.fixture
+def cxrflow(study, monkeypatch, capsys):
+    """The command in this process, which saves its imports."""
+    monkeypatch.chdir(study)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+    def call(*words, code=0):
+        assert main(list(map(str, words))) == code
+        return "".join(capsys.readouterr())
+
+    return call
+
+
+def promotion(study):
+    return json.loads((study / "out/promotion.json").read_text())
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     root = tmp_path_factory.mktemp("studies") / "étude no 1"
     draw_phantoms(root / "data", patients=60, size=128)
+    plant(root / "data")
     assert "Next: cd" in run(root, "cxrflow", "init", ".", "--data", "data/manifest.csv")
     (root / "params.yaml").write_text(PARAMS)
     output = run(root, "dvc", "repro")
     assert len(trained(output)) == 8
     assert str(root / "out" / "report.html") in output
     return root
+
+
+def test_a_refusal_is_a_finished_run_that_says_why_and_sets_no_alias(study, cxrflow):
+    assert not registry(study).get_registered_model("small").aliases
+    assert "the floor is 0.99" in promotion(study)["reason"]
+    assert "the floor is 0.99" in (study / "out/report.html").read_text()
+    assert "--model models:/small/1" in cxrflow("predict", "data/images", code=1)
+
+
+def test_an_override_needs_a_reason_which_stays_on_the_version(study, cxrflow):
+    assert "needs a reason" in cxrflow("promote", "--override", " ", code=1)
+    cxrflow("promote", "--override", REASON)
+    assert staging(study).tags["override_reason"] == promotion(study)["override"] == REASON
+    assert "Not a medical device" in staging(study).description
+    run(study, "dvc", "repro")
+    assert promotion(study)["override"] == REASON
 
 
 def test_the_ensemble_in_staging_names_its_members_versions(study):
@@ -116,14 +209,43 @@ def test_each_job_is_a_run_nested_in_its_stages_entry_point(study):
     assert min(ensemble) == "auc_validation"
 
 
-def test_no_patient_id_or_file_name_reaches_mlflow_or_the_report(study):
+def test_no_name_id_or_picture_reaches_mlflow_or_the_report(study):
     split = pd.read_csv(study / "out/split.csv", dtype=str)
-    private = {*split.patient_id, *(Path(name).name for name in split.image_id)}
-    pattern = re.compile("|".join(map(re.escape, private)).encode())
-    files = [study / "mlflow.db", study / "out/report.html", *(study / "mlruns").rglob("*")]
-    assert pattern.search((study / "out/predictions.csv").read_bytes())
+    private = {NAME, NAME.lower(), BORN, "1947-03-15", *split.patient_id}
+    (shard,) = (study / "out/store").rglob("*.pixels")
+    burned = np.fromfile(shard, np.uint8).reshape(-1, 64, 64)[::10, 3, :32]
+    pattern = re.compile(
+        b"|".join(map(re.escape, [*map(str.encode, private), *map(bytes, burned)]))
+    )
+    folders = (study / "mlruns", study / "out/manuscript")
+    files = [
+        study / "mlflow.db",
+        study / "out/report.html",
+        *(f for d in folders for f in d.rglob("*")),
+    ]
+    assert pattern.search((study / "out/predictions.csv").read_bytes()) and pattern.search(
+        shard.read_bytes()
+    )
     assert not [file for file in files if file.is_file() and pattern.search(file.read_bytes())]
-    assert not [file for file in files if file.suffix in (".pkl", ".pt", ".pth")]
+    assert not [file for file in files if file.suffix in (".pkl", ".pt", ".pth", ".dcm", ".jpg")]
+    # A figure may hold small rasters, such as a colour bar, but none in grey.
+    drawn = "".join(file.read_text() for file in files if file.suffix == ".svg")
+    for raster in re.findall(r"data:image/png;base64,([^\"]+)", drawn):
+        colours = np.asarray(Image.open(io.BytesIO(base64.b64decode(raster))).convert("RGB"))
+        assert np.ptp(colours, axis=2).any()
+
+
+def test_a_label_or_vendor_that_is_code_stays_text(study):
+    report = (study / "out/report.html").read_text()
+    assert html.escape(LABEL) in report and html.escape(VENDOR) in report
+    assert "<script>" not in report and "<img src=x" not in report
+    tables = (study / "out").rglob("*.csv")
+    cells = {
+        cell for file in tables for row in csv.reader(file.open(encoding="utf-8")) for cell in row
+    }
+    assert {f"'{LABEL}", f"'{VENDOR}"} <= cells
+    assert not [cell for cell in cells if cell.startswith(("=", "@"))]
+    assert not list(study.rglob("pwned*"))
 
 
 def test_git_is_offered_no_sheet_export_or_result(study):
@@ -156,18 +278,91 @@ model.predict(images).to_csv({str(tmp_path / "served.csv")!r})
     np.testing.assert_allclose(scores(served), scores(reported), atol=1e-4)
 
 
-def test_predict_gives_the_reported_scores_and_an_error_row_for_a_bad_file(study, tmp_path):
+def test_predict_gives_the_reported_scores_and_an_error_row_for_a_bad_file(
+    study, cxrflow, tmp_path
+):
     reported, bad = pd.read_csv(study / "out/predictions.csv")[:20], tmp_path / "bad.dcm"
     bad.write_text("<html>")
     saved = tmp_path / "scores.csv"
     files, options = [bad, *reported.path], ["--output", saved, "--overlays", tmp_path / "maps"]
-    run(study, "cxrflow", "predict", *files, *options, code=1)
+    cxrflow("predict", *files, *options, code=1)
     table = pd.read_csv(saved)
     assert "not a picture" in table.error[0]
     assert np.isnan(scores(table)[0]).all()
     np.testing.assert_allclose(scores(table)[1:], scores(reported), atol=1e-4)
     assert all((tmp_path / "maps" / name).exists() for name in table.overlay[1:])
     assert set(pd.read_csv(tmp_path / "maps/boxes.csv").image_id) == set(reported.path)
+
+
+def test_predict_marks_a_negative_as_unfamiliar_and_a_training_picture_as_seen(
+    study, cxrflow, tmp_path
+):
+    split = pd.read_csv(study / "out/split.csv").groupby("split").image_id.first()
+    train, test = (read_radiograph(study / "data" / split[side]) for side in ("train", "test"))
+    for name, pixels in {"a.jpg": train, "b.png": test, "c.png": 255 - test}.items():
+        Image.fromarray(pixels).save(tmp_path / name)
+    assert "1 look unlike" in cxrflow("predict", tmp_path, "--output", tmp_path / "scores.csv")
+    table = pd.read_csv(tmp_path / "scores.csv")
+    assert (table.seen.tolist(), table.unfamiliar.tolist()) == ([1, 0, 0], [0, 0, 1])
+    assert table.spread.between(0, 0.5).all()
+
+
+def test_a_served_model_answers_eight_clients_as_predict_does(study, cxrflow, tmp_path):
+    files = sorted((study / "data/images").iterdir())[:40]
+    cxrflow("predict", *files, "--output", tmp_path / "scores.csv")
+    expected = pd.read_csv(tmp_path / "scores.csv").select_dtypes("number").drop(columns="error")
+    broken = {"empty": b"", "ends early": files[0].read_bytes()[:900], "not a picture": b"<html>"}
+    bodies = [*(file.read_bytes() for file in files), *broken.values()]
+
+    def ask(number):
+        image = base64.b64encode(bodies[number % len(bodies)]).decode()
+        return requests.post(
+            f"{address}/invocations", json={"dataframe_records": [{"image": image}]}, timeout=120
+        )
+
+    command = ["mlflow", "models", "serve", "-m", "models:/small@staging", "--env-manager", "local"]
+    with serving(study, *command) as (_, address), ThreadPoolExecutor(8) as clients:
+        answers = list(clients.map(ask, range(200)))
+    for number, answer in enumerate(answers):
+        if (row := number % len(bodies)) < len(files):
+            served = pd.DataFrame(answer.json()["predictions"])[expected.columns]
+            np.testing.assert_allclose(served.iloc[0], expected.iloc[row], atol=1e-4)
+        else:
+            assert answer.status_code == 400
+            assert list(broken)[row - len(files)] in answer.json()["message"]
+            assert "Traceback" not in answer.text
+
+
+def test_another_hospital_is_scored_with_its_own_words_and_frozen_thresholds(
+    study, cxrflow, tmp_path
+):
+    draw_phantoms(theirs := tmp_path / "theirs", patients=30, seed=7, size=128)
+    sheet = pd.read_csv(theirs / "manifest.csv").drop(columns="mask")
+    ours = pd.read_csv(study / "out/split.csv").query("split == 'train'").image_id.iloc[0]
+    shutil.copy(study / "data" / ours, theirs / (shared := sheet.path[sheet.age >= 30].iloc[0]))
+    sheet = sheet.replace({"bacterial": "Bakteriell"}).assign(patient_id="X" + sheet.patient_id)
+    sheet.rename(columns={"label": "Befund"}).to_csv(theirs / "sheet.csv", sep=";", index=False)
+    words = ["external", out := tmp_path / "results", "--data", theirs / "sheet.csv"]
+    words += ["--column", "label=Befund", "--rule", "min_age=30"]
+    assert "does not know the labels 'bakteriell'" in cxrflow(*words, code=1)
+    assert not out.exists()
+    printed = cxrflow(*words, "--value", f"Bakteriell={LABEL}")
+    assert (
+        "Overlap of pictures: fail. 1 of" in printed
+        and "Overlap of patients: not checked" in printed
+    )
+
+    scored, left_out = (pd.read_csv(out / name) for name in ("predictions.csv", "excluded.csv"))
+    assert sorted([*scored.image_id, *left_out.image_id]) == sorted(sheet.path)
+    met = sheet.path[sheet.patient_id == sheet.patient_id[sheet.path == shared].item()]
+    assert set(left_out.image_id[left_out.cause == "seen"]) == set(met)
+    assert set(left_out.image_id[left_out.cause == "age"]) == set(sheet.path[sheet.age < 30])
+    cxrflow("predict", *scored.path, "--output", tmp_path / "scores.csv")
+    served = pd.read_csv(tmp_path / "scores.csv").filter(regex="^(score|call)")
+    np.testing.assert_allclose(scored[served.columns], served, atol=1e-4)
+    report = (out / "report.html").read_text()
+    for folder in (out, study / "out"):
+        assert f"{json.loads((folder / 'metrics.json').read_text())['auc']['value']:.3f}" in report
 
 
 def test_heat_maps_and_agreement_reach_the_report_and_mlflow_but_no_overlay_does(study):
@@ -186,8 +381,8 @@ def test_heat_maps_and_agreement_reach_the_report_and_mlflow_but_no_overlay_does
     assert not list((study / "mlruns").rglob("*.png"))
 
 
-def test_boxes_drawn_on_the_exported_copies_come_back_in_original_pixels(study, tmp_path):
-    run(study, "cxrflow", "annotation-set", tmp_path / "set")
+def test_boxes_drawn_on_the_exported_copies_come_back_in_original_pixels(study, cxrflow, tmp_path):
+    cxrflow("annotation-set", tmp_path / "set")
     project = json.loads((tmp_path / "set/project.json").read_text())
     split = pd.read_csv(study / "out/split.csv")
     assert len(project["_via_img_metadata"]) == (split.split != "train").sum()
@@ -211,29 +406,14 @@ def test_the_ui_shows_the_runs_and_the_alias(study):
         pytest.skip("needs Chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = ["cxrflow", "ui", "--port", str(port)]
-    server = subprocess.Popen(
-        command, cwd=study, env=ENVIRONMENT, stdout=subprocess.PIPE, start_new_session=True
-    )
-    try:
-        for _ in range(240):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.5)
-        with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=chromium).new_page()
-            page.set_default_timeout(90_000)
-            page.goto(f"http://127.0.0.1:{port}/#/models/small")
-            page.get_by_text("staging").first.wait_for()
-            page.goto(server.stdout.readline().split()[1].decode())
-            page.get_by_text("resnet18-02").first.wait_for()
-            assert "-of-" in page.get_by_text("ensemble-").first.inner_text()
-    finally:
-        os.killpg(server.pid, 15)
-        server.wait()
+    with serving(study, "cxrflow", "ui") as (server, address), sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_default_timeout(90_000)
+        page.goto(f"{address}/#/models/small")
+        page.get_by_text("staging").first.wait_for()
+        page.goto(server.stdout.readline().split()[1].decode())
+        page.get_by_text("resnet18-02").first.wait_for()
+        assert "-of-" in page.get_by_text("ensemble-").first.inner_text()
 
 
 def test_changing_test_labels_changes_no_weight_rank_or_threshold(study):
@@ -245,7 +425,7 @@ def test_changing_test_labels_changes_no_weight_rank_or_threshold(study):
     split = pd.read_csv(shutil.copy(study / "out/split.csv", study / "kept.csv"))
     manifest = pd.read_csv(study / "data/manifest.csv", dtype=str)
     tested = manifest.path.isin(split.image_id[split.split == "test"])
-    swap = {"normal": "viral", "viral": "bacterial", "bacterial": "normal"}
+    swap = {"normal": "viral", "viral": LABEL, LABEL: "normal"}
     manifest.loc[tested, "label"] = manifest.label.map(swap)
     manifest.to_csv(study / "data/manifest.csv", index=False)
     edit(study, "split: {", "split: {keep: kept.csv, ")
@@ -264,14 +444,40 @@ def test_one_more_member_trains_one_network(study):
     edit(study, "members: 2", "members: 3")
     edit(study, "top: [1, all]", "top: [all]")
     assert trained(run(study, "dvc", "repro")) == {"resnet18-03"}
-    assert str(staging(study).version) == "2"
-    assert "member_03" in staging(study).tags
+    assert "member_03" in registry(study).get_model_version("small", "2").tags
+    assert str(staging(study).version) == promotion(study)["staging"] == "1"
+    assert "validation patients that neither trained on" in promotion(study)["checks"][-1]["figure"]
+    assert json.loads((study / "out/judged/count.json").read_text()) == {"count": 2}
 
 
-def test_another_study_reuses_the_unet_and_the_pretraining_even_after_a_move(study, tmp_path):
+def test_a_candidate_that_passes_is_promoted_and_a_rollback_outlasts_a_repro(study, cxrflow):
+    # Networks this small learn next to nothing, so their audits' verdicts are luck.
+    file = study / "out/audit/findings.json"
+    audited = file.read_text()
+    file.write_text(audited.replace('"fail"', '"pass"'))
+    edit(study, "min_auc: 0.99", "min_auc: 0")
+    assert "Version 2 of small is in staging" in cxrflow("promote")
+    assert "override_reason" not in staging(study).tags
+    assert "back to version 1" in cxrflow("promote", "--rollback")
+    assert "A rollback has passed over" in cxrflow("promote")
+    file.write_text(audited)
+    assert "Running stage 'promote'" in run(study, "dvc", "repro")
+    assert str(staging(study).version) == "1"
+
+
+def test_results_that_were_not_audited_are_not_promoted(study, cxrflow):
+    before = (file := study / "out/ensemble/model/decision.json").read_text()
+    file.write_text(before + " ")
+    assert "not built and audited" in cxrflow("promote", "--override", REASON, code=1)
+    file.write_text(before)
+
+
+def test_another_study_reuses_the_unet_and_the_pretraining_and_a_leak_is_found(
+    study, cxrflow, tmp_path, monkeypatch
+):
     shutil.copytree(study, tmp_path / "moved")
     other = tmp_path / "other"
-    run(tmp_path, "cxrflow", "init", other, "--data", study / "data/manifest.csv")
+    cxrflow("init", other, "--data", study / "data/manifest.csv")
     text = PARAMS.replace("data/manifest.csv", f'"{study}/data/manifest.csv"')
     text = re.sub(r"  - \{name: opacity.*\n|  (baseline|learning_curve).*\n", "", text)
     text = re.sub(
@@ -282,13 +488,25 @@ def test_another_study_reuses_the_unet_and_the_pretraining_even_after_a_move(stu
     text = text.replace("start: opacity", f'start: "{uri}"').replace("trials: 2", "trials: 0")
     text = text.replace("split: {", "split: {seed: 1, ").replace("members: 2", "members: 1")
     (other / "params.yaml").write_text(text)
-    assert "validation and test patients. Set split.keep" in run(other, "dvc", "repro", code=255)
-    edit(other, "seed: 1", "keep: ../moved/out/split.csv")
+
+    def overlap():
+        for stage in STAGES[: STAGES.index("audit") + 1]:
+            cxrflow("stage", stage)
+        return [
+            one["verdict"]
+            for one in json.loads((other / "out/audit/findings.json").read_text())[:2]
+        ]
+
+    monkeypatch.chdir(other)
     (study / "mlruns").rename(study / "away")
     try:
-        assert trained(run(other, "dvc", "repro", "train")) == {"resnet18-01"}
+        assert overlap() == ["fail", "fail"]
+        edit(other, "seed: 1", "keep: ../moved/out/split.csv")
+        assert overlap() == ["pass", "pass"]
     finally:
         (study / "away").rename(study / "mlruns")
+    (tmp_path / "moved/out/split.csv").unlink()
+    assert "Overlap of patients: not checked" in cxrflow("stage", "audit")
     (record,) = json.loads((other / "out/train/records.json").read_text())
     assert record["params"]["parent"] == "models:/small-resnet18-after-opacity/1"
     boxes = [pd.read_parquet(each / "out/crop/boxes.parquet") for each in (study, other)]
@@ -301,7 +519,7 @@ def test_a_deleted_mlflow_store_is_filled_again_without_retraining(study, tmp_pa
     stages = re.findall(r"Running stage '(\w+)'", run(study, "dvc", "repro"))
     assert stages == ["stamp", "register", "promote", "report"]
     client = MlflowClient(f"sqlite:///{shutil.copy(study / 'mlflow.db', tmp_path)}")
-    assert "member_03" in client.get_model_version_by_alias("small", "staging").tags
+    assert "member_03" in client.get_model_version("small", "1").tags
     assert "resnet18-trial-02" in {run.info.run_name for run in client.search_runs(["1"])}
 
 
@@ -311,10 +529,11 @@ def test_a_training_stage_runs_by_hand_with_mlflow_run(study):
     assert not trained(output)
 
 
-def test_a_sealed_study_has_no_test_figure_and_is_not_promoted(study):
+def test_a_sealed_study_has_no_test_figure_and_is_not_promoted(study, cxrflow):
     edit(study, "evaluate: {", "evaluate: {sealed: true, ")
-    run(study, "cxrflow", "stage", "evaluate")
-    assert "not promoted" in run(study, "cxrflow", "promote")
+    for stage in ("evaluate", "audit"):
+        cxrflow("stage", stage)
+    assert "not promoted while" in run(study, "cxrflow", "promote", "--override", REASON)
     assert "auc" not in json.loads((study / "out/metrics.json").read_text())
 
 

@@ -11,12 +11,17 @@ from cxrflow.models.classifier import Classifier
 from cxrflow.models.storage import load_network
 from cxrflow.training.augmentation import augment
 from cxrflow.training.examples import Examples
+from cxrflow.training.feed import Feed
 from cxrflow.training.fit import Fit
 from cxrflow.training.losses import class_loss, mask_loss
 from cxrflow.training.scoring import train_and_score
-from cxrflow.training.settings import Augmentation, TuneSettings
+from cxrflow.training.settings import Augmentation, ComputeSettings, TuneSettings
 from cxrflow.training.trials import summarise
 from cxrflow.training.tuning import search
+from cxrflow.training.workers import Workers
+
+CPU = torch.device("cpu")
+ALL = torch.get_num_threads()  # so that jobs run in this process, one at a time
 
 
 def only_job(planner, lesson):
@@ -50,7 +55,7 @@ def test_a_run_killed_mid_epoch_ends_with_the_weights_of_an_unbroken_one(
     store.reads, store.kill_at = 0, None
     assert broken.run() == curves
     assert broken.weights.read_bytes() == whole.weights.read_bytes()
-    assert store.reads == (reads if damaged else reads // 3)
+    assert store.reads == (reads if damaged else 2 + (reads - 2) // 3)
 
 
 def test_the_epoch_with_the_lowest_held_out_loss_is_kept(planner, lesson):
@@ -59,9 +64,46 @@ def test_the_epoch_with_the_lowest_held_out_loss_is_kept(planner, lesson):
     losses = [epoch["loss_stop"] for epoch in job.run()]
     assert len(losses) == np.argmin(losses) + 3 < 20
     network = load_network(Classifier, job.weights)
-    images, targets = job.stop.tensors(job.design.preprocessing, torch.device("cpu"))
+    images, targets = next(Feed(job.stop, CPU).batches(99, job.design.preprocessing))
     kept = torch.nn.functional.cross_entropy(network(images), targets).item()
     assert kept == pytest.approx(min(losses), abs=0.03)
+
+
+def test_the_last_epoch_can_be_kept_in_place_of_the_best(planner, lesson):
+    job = only_job(planner(fit={"epochs": 4, "keep": "last"}), lesson)
+    job = replace(job, stop=replace(job.stop, targets=~job.stop.targets))
+    losses = [epoch["loss_stop"] for epoch in job.run()]
+    images, targets = next(Feed(job.stop, CPU).batches(99, job.design.preprocessing))
+    kept = torch.nn.functional.cross_entropy(load_network(Classifier, job.weights)(images), targets)
+    assert kept.item() == pytest.approx(losses[-1], abs=0.03) and losses[-1] > min(losses) + 0.1
+
+
+def test_frozen_blocks_keep_their_weights_and_statistics_and_the_rest_learn(planner, lesson):
+    job = only_job(planner(fit={"freeze": 4}), lesson)
+    torch.manual_seed(job.seed)
+    before = Classifier(job.design).state_dict()
+    assert train_and_score(job, lesson).metrics["auc_validation"] > 0.95
+    after = load_network(Classifier, job.weights).state_dict()
+    moved = {
+        name.split(".")[2]
+        for name in after
+        if "blocks" in name and (after[name] != before[name]).any()
+    }
+    assert moved == {"layer2"}
+
+
+def test_a_backbone_with_random_weights_is_never_frozen(planner, lesson):
+    plan = planner(fit={"freeze": 4})
+    backbone = plan.settings.backbones[0].model_copy(update={"weights": "random"})
+    job = plan.job("one", "member", lesson, backbone, plan.initial["resnet18"], {})
+    assert job.settings.freeze is None
+
+
+def test_damaged_scores_are_computed_again(planner, lesson):
+    job = only_job(planner(), lesson)
+    record, file = train_and_score(job, lesson), job.folder / "validation.npy"
+    file.write_bytes(file.read_bytes()[:150])
+    assert train_and_score(job, lesson) == record
 
 
 def test_a_loss_that_is_not_finite_stops_with_a_message(planner, lesson):
@@ -133,7 +175,7 @@ def test_a_killed_search_goes_on_and_finds_what_an_unbroken_one_does(planner, le
 
     def run(folder):
         plan = planner(folder)
-        return list(search(plan, lesson, plan.settings.backbones[0], settings))
+        return list(search(plan, lesson, settings, Workers(ComputeSettings(threads=ALL))))
 
     whole, reads = run("whole"), store.reads
     assert whole[0].params["searched"] == {"dropout": 0.3, "cut": "layer2", "learning_rate": 0.001}

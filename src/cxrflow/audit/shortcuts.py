@@ -89,7 +89,7 @@ def judge(name: str, title: str, shortcuts: Sequence[Shortcut], advice: str) -> 
         figure = "The model does not tell any class from chance, so there is no result to explain."
         return Finding(name, title, NOT_CHECKED, figure)
     worst = max(shortcuts, key=lambda one: (one.accounts_for_it, one.alone.low > CHANCE, one.share))
-    within = "No radiographs that are alike in this have both outcomes, so nothing shows more."
+    within = "It divides the classes completely, so the model cannot be shown to know more."
     if worst.within:
         within = f"Among radiographs alike in this, the model has {written(worst.within)}."
     figure = (

@@ -83,7 +83,7 @@ def _rules(study: Study, given: dict[str, str]) -> "CohortSettings":
 
 
 def _pair(text: str) -> tuple[str, str]:
-    key, equals, value = text.rpartition("=")
+    key, equals, value = text.partition("=")
     if not (key and equals):
         raise argparse.ArgumentTypeError("write it with an = between the two")
     return key, value

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
+from cxrflow.data.table import column_name
 from cxrflow.errors import InputError
 from cxrflow.stats.settings import DecisionSettings, OperatingPoint
 
@@ -18,13 +19,8 @@ FLOOR = 1e-3
 RAW_SHARE = 1e-6
 
 
-def column_key(name: str) -> str:
-    """A class name as it appears in a column's name."""
-    return "_".join(name.lower().split())
-
-
 def score_columns(classes: Sequence[str], task: str) -> list[str]:
-    return ["score"] if task == "binary" else [f"score_{column_key(c)}" for c in classes]
+    return ["score"] if task == "binary" else [f"score_{column_name(c)}" for c in classes]
 
 
 def call_columns(point: str, classes: Sequence[str], task: str) -> list[str]:

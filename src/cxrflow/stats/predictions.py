@@ -9,16 +9,16 @@ import pandas as pd
 from cxrflow.data.manifest import heading_of
 from cxrflow.data.numbers import to_numbers
 from cxrflow.data.spellings import NO_FINDING
-from cxrflow.data.table import read_table
+from cxrflow.data.table import column_name, read_table
 from cxrflow.errors import InputError
-from cxrflow.stats.decision import call_columns, column_key
+from cxrflow.stats.decision import call_columns
 from cxrflow.stats.estimate import Bools, Floats
 from cxrflow.stats.scored import MOST_LIKELY, Scored, likeliest, number_patients
 from cxrflow.stats.settings import EvaluateSettings
 
 YES = ("1", "1.0", "1,0", "true", "yes", "y", "positive", "pos")
 NO = ("0", "0.0", "0,0", "false", "no", "n", "negative", "neg")
-NO_CLASS = {"", *map(column_key, NO_FINDING)}
+NO_CLASS = {"", *map(column_name, NO_FINDING)}
 MOST_CLASSES = 100
 AS_IN_SHEETS = ("image_id", "patient_id", "vendor", "site", "sex", "age")
 
@@ -35,7 +35,7 @@ def read_predictions(
     # As in a label sheet. A column of patients that went unnoticed would narrow every interval.
     headings = {heading_of(name, rows.columns): name for name in AS_IN_SHEETS}
     rows = rows.rename(columns=headings)
-    require(rows, ["label", *map(column_key, settings.subgroups)], path)
+    require(rows, ["label", *map(column_name, settings.subgroups)], path)
     for name in {"image_id", "patient_id", "patient_group"}.intersection(rows):
         refuse(rows[name], rows[name] == "", path, "missing_id", "is blank. Fill it in")
     if "image_id" in rows:
@@ -109,8 +109,8 @@ def numbers(cells: pd.Series, path: Path) -> Floats:
 def to_flags(cells: pd.Series, path: Path, classes: Sequence[str] = ()) -> Bools:
     """One column from cells that say yes or no, or name one of two classes, the positive last."""
     meaning = dict.fromkeys(NO, 0) | dict.fromkeys(YES, 1)
-    meaning |= {column_key(name): flag for flag, name in enumerate(classes)}
-    flags = cells.map({cell: meaning.get(column_key(cell), -1) for cell in cells.unique()})
+    meaning |= {column_name(name): flag for flag, name in enumerate(classes)}
+    flags = cells.map({cell: meaning.get(column_name(cell), -1) for cell in cells.unique()})
     named = "" if set(classes) <= {*NO, *YES} else f', or "{classes[1]}" or "{classes[0]}"'
     refuse(cells, flags < 0, path, "unknown_label", f"is unclear. Write 1 or 0{named}")
     return (flags == 1).to_numpy()[:, None]
@@ -118,8 +118,8 @@ def to_flags(cells: pd.Series, path: Path, classes: Sequence[str] = ()) -> Bools
 
 def to_classes(cells: pd.Series, classes: Sequence[str], path: Path) -> Bools:
     """A column for each class from cells that name classes, joined by |."""
-    keys, (codes, kinds) = [column_key(name) for name in classes], pd.factorize(cells)
-    named = [{column_key(part) for part in kind.split("|")} for kind in kinds]
+    keys, (codes, kinds) = [column_name(name) for name in classes], pd.factorize(cells)
+    named = [{column_name(part) for part in kind.split("|")} for kind in kinds]
     unknown = np.array([bool(own - {*keys, *NO_CLASS}) for own in named])[codes]
     refuse(cells, unknown, path, "unknown_label", f"is not a scored class: {', '.join(classes)}")
     if all(len(own) == 1 and own <= {"", *keys} for own in named):
@@ -133,11 +133,11 @@ def _binary_truth(
 ) -> tuple[tuple[str, ...], Bools]:
     labels = rows["label"]
     refuse(labels, labels == "", path, "unknown_label", "is blank. Fill it in or drop the row")
-    common = list(dict.fromkeys(map(column_key, labels.value_counts().index)))
+    common = list(dict.fromkeys(map(column_name, labels.value_counts().index)))
     if positive is not None:
-        if column_key(positive) not in common:
+        if column_name(positive) not in common:
             raise InputError("unknown_label", f'{path}: no row has the label "{positive}".')
-        rest = [name for name in common if name != column_key(positive)]
+        rest = [name for name in common if name != column_name(positive)]
         classes = (*(rest or ["negative"])[:1], positive)
     elif NO_CLASS.intersection(common[:2]) and (ill := set(common[:2]) - {*NO_CLASS, *NO}):
         classes = tuple(sorted(common[:2], key=lambda name: name in ill))

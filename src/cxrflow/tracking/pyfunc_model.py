@@ -1,8 +1,10 @@
 """The script that MLflow stores with a model, in place of a pickle."""
 
 import base64
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import pandas as pd
@@ -21,10 +23,16 @@ class RadiographModel(PythonModel):
     _skip_type_hint_validation = True
 
     def load_context(self, context: PythonModelContext) -> None:
-        self.folder, self.scorer = Path(context.artifacts["model"]), None
+        self.folder, self.loading = Path(context.artifacts["model"]), Lock()
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """Built at the first request: registering a model loads this class, and needs no torch."""
+        return Scorer(self.folder)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        scorer = self.scorer = self.scorer or Scorer(self.folder)  # type: ignore[assignment]
+        with self.loading:
+            scorer = self.scorer
         radiographs = (_read(scorer, row, image) for row, image in enumerate(model_input["image"]))
         parts = [scorer(batch) for batch in iter(lambda: list(islice(radiographs, BATCH)), [])]
         return pd.concat(parts, ignore_index=True) if parts else scorer.outputs.example()[:0]

@@ -70,7 +70,7 @@ class Fit:
         while not (curves and ((give_up and give_up(curves)) or self._done(curves))):
             if curves:
                 state.save(checkpoint)
-            losses = {"loss_train": self._train(len(curves)), "loss_stop": self._measure()}
+            losses = {"loss_train": self.train_epoch(len(curves)), "loss_stop": self._measure()}
             if not all(map(math.isfinite, losses.values())):
                 raise InputError(
                     "loss_not_finite",
@@ -93,7 +93,7 @@ class Fit:
         waited = len(curves) - 1 - best_epoch(curves)
         return len(curves) >= self.epochs or waited >= (self.settings.patience or math.inf)
 
-    def _train(self, epoch: int) -> float:
+    def train_epoch(self, epoch: int) -> float:
         # Every random draw of an epoch comes from the seed and the epoch's number, so a resumed
         # run needs no generator state to end with the weights of an unbroken one.
         random = np.random.default_rng([self.seed, epoch])

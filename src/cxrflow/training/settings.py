@@ -52,7 +52,7 @@ class FitSettings(Section):
     patience: int | None = Field(None, ge=1)
     """Stop after this many epochs without a lower loss."""
     start_size: Side | None = None
-    """Images grow from this size in the first epoch to their full size in the last."""
+    """Images grow from this size, if it is smaller, to their full size in the last epoch."""
     freeze: Literal[2, 4, 8, 16] | None = None
     """Keep the starting weights of the first blocks, whose maps shrink the image at most this many
     times. They are the slowest to train. A backbone with random weights is trained whole."""
@@ -126,9 +126,8 @@ class TrainSettings(Section):
 
     @model_validator(mode="after")
     def _phases_are_valid(self) -> Self:
-        for fit in (self.fit, *map(self.fit_of, self.per_phase)):
-            if (fit.start_size or 0) > self.largest:
-                raise ValueError(f"fit.start_size is above size, {self.largest}. Lower it")
+        for phase in self.per_phase:
+            self.fit_of(phase)
         return self
 
     @property

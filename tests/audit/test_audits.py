@@ -1,0 +1,197 @@
+"""The audits' rules, on drawn scores whose cause is known."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cxrflow.audit import heat
+from cxrflow.audit.groups import audit_groups
+from cxrflow.audit.metadata import VARIABLES, audit_metadata
+from cxrflow.audit.outside import audit_outside
+from cxrflow.audit.subject import Subject, sample
+from cxrflow.localization.settings import MapChoice
+from cxrflow.models.classifier import Classifier, ClassifierDesign
+from cxrflow.models.preprocessing import Preprocessing
+from cxrflow.stats.auc import auc, stratified_auc
+from cxrflow.stats.estimate import Estimate
+from cxrflow.stats.scored import Scored
+
+COUNT = 600
+
+
+def draw(seed, count=COUNT, *, linked=0.5, skill=2.0, cheat=0.0):
+    """The vendor agrees with the class in `linked` of the patients; the model may use either."""
+    random = np.random.default_rng(seed)
+    patients = np.arange(count) // 2
+    truth = (random.random(count) < 0.4)[patients]
+    marked = truth == (random.random(count) < linked)[patients]
+    rows = pd.DataFrame(dict.fromkeys(VARIABLES, ""), range(count)).assign(
+        vendor=np.where(marked, "A", "B"),
+        site=random.choice(["North", "South", "West"], count)[patients],
+        age=random.uniform(20, 90, count)[patients],
+        kvp=np.nan,
+        mas=np.nan,
+        width=random.integers(2000, 3000, count),
+        height=2500,
+        file_hash=[f"{seed}-{n}-{int(mark)}" for n, mark in enumerate(marked)],
+    )
+    scores = skill * truth + cheat * marked + random.normal(size=count)
+    return Scored("binary", ("no", "yes"), truth[:, None], scores[:, None], patients, rows)
+
+
+def subject(scored, teaching, predictor=None, store=None):
+    return Subject(scored, teaching, predictor, store, MapChoice())
+
+
+@pytest.mark.parametrize("external", [False, True])
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("study", "verdict"),
+    [
+        ({}, "pass"),
+        ({"linked": 0.65}, "pass"),
+        ({"linked": 0.8}, "pass"),
+        ({"linked": 0.8, "skill": 0.4, "cheat": 3}, "fail"),
+        ({"linked": 0.9, "skill": 0, "cheat": 3}, "fail"),
+        ({"linked": 1}, "fail"),
+    ],
+)
+def test_metadata_fails_only_where_it_could_account_for_the_result(study, verdict, seed, external):
+    teaching = None if external else draw(seed + 100, **study)
+    finding, _ = audit_metadata(subject(draw(seed, **study), teaching))
+    assert finding.verdict == verdict
+    assert verdict == "pass" or ("vendor alone" in finding.figure and finding.advice)
+
+
+def test_a_shortcut_in_a_number_or_in_what_is_missing_is_found():
+    def children(scored, value):
+        return replace(
+            scored, rows=scored.rows.assign(age=scored.rows.age.where(scored.truth[:, 0], value))
+        )
+
+    for value in (5.0, np.nan):
+        finding, _ = audit_metadata(subject(children(draw(0), value), children(draw(1), value)))
+        assert (finding.verdict, "age alone" in finding.figure) == ("fail", True)
+
+
+def test_one_confounded_class_of_three_fails_the_audit():
+    def three(seed):
+        one, random = draw(seed), np.random.default_rng(seed)
+        truth = np.eye(3, dtype=bool)[one.patients % 3]
+        rows = one.rows.assign(source=np.where(truth[:, 2], "other", "ours"))
+        scores = 2 * truth + random.normal(size=truth.shape)
+        return Scored("multiclass", ("a", "b", "c"), truth, scores, one.patients, rows)
+
+    finding, _ = audit_metadata(subject(three(0), three(1)))
+    assert finding.verdict == "fail"
+    assert 'For "c", source alone' in finding.figure
+
+
+def test_no_metadata_or_no_result_is_not_checked_and_never_a_pass():
+    one = draw(0)
+    bare = replace(one, rows=one.rows.assign(vendor="", site="", age=np.nan, width=1))
+    chance = replace(one, scores=0 * one.scores)
+    verdicts = [audit_metadata(subject(each, each))[0].verdict for each in (bare, chance)]
+    assert verdicts == ["not checked"] * 2
+
+
+class Marked:
+    """Noise, with a bright patch where the file's name ends in 1."""
+
+    def __init__(self, patch):
+        self.patch = patch
+
+    def take(self, names):
+        seeds = (list(map(int, name.split("-")[:2])) for name in names)
+        pixels = np.stack(
+            [np.random.default_rng(seed).integers(0, 150, (32, 32)) for seed in seeds]
+        )
+        pixels[[name[-1] == "1" for name in names], self.patch, self.patch] = 255
+        return pixels.astype(np.uint8)
+
+
+@pytest.fixture(scope="module")
+def predictor():
+    torch.manual_seed(1)
+    design = ClassifierDesign(
+        "resnet18", "layer2", "pool", 0, "binary", ("no", "yes"), Preprocessing(32)
+    )
+    return SimpleNamespace(members=[Classifier(design).eval()], cropper=None)
+
+
+@pytest.mark.parametrize(("patch", "verdict"), [(slice(0, 4), "fail"), (slice(12, 20), "pass")])
+def test_a_mark_in_the_corner_fails_lungs_hidden_and_one_in_the_lungs_does_not(
+    predictor, patch, verdict
+):
+    scored, teaching = (draw(seed, 200, linked=1) for seed in (0, 1))
+    finding, _ = audit_outside(subject(scored, teaching, predictor, Marked(patch)))
+    assert finding.verdict == verdict
+
+
+def test_maps_that_equal_those_of_random_weights_fail(predictor):
+    torch.manual_seed(0)  # the audit's own draw
+    untrained = SimpleNamespace(
+        members=[Classifier(predictor.members[0].design).eval()], cropper=None
+    )
+    verdicts = [
+        heat.audit_heat(subject(draw(0, 60), None, each, Marked(slice(0, 0))))[1].verdict
+        for each in (predictor, untrained)
+    ]
+    assert verdicts == ["pass", "fail"]
+
+
+def test_heat_fails_only_if_the_lungs_surely_get_less_than_their_area():
+    shares = [Estimate(0.8, 0.75, 0.85), Estimate(0.65, 0.55, 0.75), Estimate(0.4, 0.3, 0.5)]
+    verdicts = [heat.judge_inside(share, 0.7, cropped=True).verdict for share in shares]
+    assert verdicts == ["pass", "pass", "fail"]
+
+
+def test_a_site_at_which_the_model_fails_is_named():
+    one = draw(0)
+    west = (one.rows.site == "West").to_numpy()[:, None]
+    finding = audit_groups(replace(one, scores=one.scores - 2 * (west & one.truth)))
+    assert (finding.verdict, 'site "West"' in finding.figure) == ("fail", True)
+    assert audit_groups(one).verdict == "pass"
+    assert (
+        audit_groups(replace(one, rows=one.rows.assign(site="", vendor="A"))).verdict
+        == "not checked"
+    )
+
+
+@given(
+    st.lists(
+        st.tuples(st.booleans(), st.integers(0, 5), st.integers(0, 2)), min_size=2, max_size=40
+    )
+)
+def test_the_stratified_auc_counts_pairs_within_strata(rows):
+    truth, scores, strata = map(np.array, zip(*rows, strict=True))
+    pairs = truth[:, None] & ~truth & (strata[:, None] == strata)
+    found = stratified_auc(truth, scores.astype(float), np.arange(len(rows)), strata)
+    if not pairs.any():
+        assert found is None
+        return
+    wins = (np.sign(scores[:, None] - scores) + 1) / 2
+    weights = pairs / np.bincount(strata)[strata]
+    assert found.value == pytest.approx(np.average(wins, weights=weights))
+    assert found.low <= found.value + 1e-9 <= found.high + 2e-9
+
+
+def test_with_one_stratum_the_variance_is_that_of_the_clustered_auc():
+    one = draw(0)
+    truth, scores = one.truth[:, 0], one.scores[:, 0]
+    plain = auc(truth, scores, patients=one.patients)
+    assert stratified_auc(truth, scores, one.patients, 0 * one.patients).variance == pytest.approx(
+        plain.variance
+    )
+
+
+def test_a_sample_keeps_a_rare_class_whole():
+    one = draw(0)
+    rare = replace(one, truth=(np.arange(COUNT) < 12)[:, None])
+    assert (len((kept := sample(rare, 50)).truth), kept.truth.sum()) == (50, 12)
