@@ -23,6 +23,7 @@ from cxrflow.digest import digest
 from cxrflow.records import read_records
 from cxrflow.stages.study import Study
 from cxrflow.stats.auc import macro_auc
+from cxrflow.training.scoring import read_scores
 
 WITHIN, SEEDS = 0.005, (0, 1, 2)
 
@@ -76,7 +77,7 @@ def run(name: str, data: Path, work: Path) -> None:
     peer = json.loads(subprocess.check_output([sys.executable, script, work / "sheet.csv"]))
 
     def auc(side: str, *folders: Path) -> float:
-        scores = np.mean([np.load(folder / f"{side}.npy") for folder in folders], axis=0)
+        scores = np.mean([read_scores(folder, side) for folder in folders], axis=0)
         return macro_auc(phase.side(side).targets, scores).value
 
     target, rows = auc("validation", work), []

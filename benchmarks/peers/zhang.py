@@ -44,7 +44,7 @@ def main():
             best = copy.deepcopy(network.state_dict())
     network.load_state_dict(best)
     for side in ("validation", "test"):
-        np.save(file.with_name(f"{side}.npy"), logits_of(network, loaders[side]).softmax(1).numpy())
+        np.savez(file.with_name(f"{side}.npz"), scores=logits_of(network, loaders[side]).softmax(1))
     print(
         json.dumps({"stopped": times[-1], "best": times[np.argmin(losses)], "epochs": len(times)})
     )

@@ -146,8 +146,8 @@ def test_maps_that_equal_those_of_random_weights_fail(predictor):
     assert verdicts == ["pass", "fail"]
 
 
-def test_heat_fails_only_if_the_lungs_surely_get_less_than_their_area():
-    shares = [Estimate(0.8, 0.75, 0.85), Estimate(0.65, 0.55, 0.75), Estimate(0.4, 0.3, 0.5)]
+def test_heat_fails_only_if_the_lungs_surely_get_much_less_than_their_area():
+    shares = [Estimate(0.8, 0.75, 0.85), Estimate(0.65, 0.63, 0.67), Estimate(0.4, 0.3, 0.5)]
     verdicts = [heat.judge_inside(share, 0.7, cropped=True).verdict for share in shares]
     assert verdicts == ["pass", "pass", "fail"]
 

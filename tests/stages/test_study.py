@@ -311,7 +311,11 @@ def test_a_served_model_answers_eight_clients_as_predict_does(study, cxrflow, tm
     files = sorted((study / "data/images").iterdir())[:40]
     cxrflow("predict", *files, "--output", tmp_path / "scores.csv")
     expected = pd.read_csv(tmp_path / "scores.csv").select_dtypes("number").drop(columns="error")
-    broken = {"empty": b"", "ends early": files[0].read_bytes()[:900], "not a picture": b"<html>"}
+    broken = {
+        "empty": b"",
+        "it ends before": files[0].read_bytes()[:900],
+        "not a picture": b"<html>",
+    }
     bodies = [*(file.read_bytes() for file in files), *broken.values()]
 
     def ask(number):
@@ -501,12 +505,13 @@ def test_another_study_reuses_the_unet_and_the_pretraining_and_a_leak_is_found(
     (study / "mlruns").rename(study / "away")
     try:
         assert overlap() == ["fail", "fail"]
+        (split := tmp_path / "moved/out/split.csv").rename(tmp_path / "split.csv")
+        assert "Overlap of patients: not checked" in cxrflow("stage", "audit")
+        (tmp_path / "split.csv").rename(split)
         edit(other, "seed: 1", "keep: ../moved/out/split.csv")
         assert overlap() == ["pass", "pass"]
     finally:
         (study / "away").rename(study / "mlruns")
-    (tmp_path / "moved/out/split.csv").unlink()
-    assert "Overlap of patients: not checked" in cxrflow("stage", "audit")
     (record,) = json.loads((other / "out/train/records.json").read_text())
     assert record["params"]["parent"] == "models:/small-resnet18-after-opacity/1"
     boxes = [pd.read_parquet(each / "out/crop/boxes.parquet") for each in (study, other)]

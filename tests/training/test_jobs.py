@@ -101,7 +101,7 @@ def test_a_backbone_with_random_weights_is_never_frozen(planner, lesson):
 
 def test_damaged_scores_are_computed_again(planner, lesson):
     job = only_job(planner(), lesson)
-    record, file = train_and_score(job, lesson), job.folder / "validation.npy"
+    record, file = train_and_score(job, lesson), job.folder / "validation.npz"
     file.write_bytes(file.read_bytes()[:150])
     assert train_and_score(job, lesson) == record
 

@@ -20,6 +20,8 @@ INSIDE = "heat_in_lungs", "Heat in the lungs"
 RANDOMISED = "randomised_weights", "Randomised weights"
 MOST_IMAGES, FEWEST_PATIENTS = 150, 5
 MOST_ALIKE = 0.8
+LEAST_OF_AREA = 0.75
+"""Even heat gives the lungs their share of the area. A corner marker leaves them half of that."""
 
 
 def audit_heat(subject: Subject) -> list[Finding]:
@@ -69,7 +71,7 @@ def judge_inside(inside: Estimate, area: float, *, cropped: bool) -> Finding:
         f"On positive radiographs, {written(inside, '.0%')} of the heat lies {where}, which is "
         f"{area:.0%} of what the model is shown."
     )
-    if inside.high < area:
+    if inside.high < LEAST_OF_AREA * area:
         advice = "See what draws the heat with `cxrflow predict --overlays`, and remove it."
         return Finding(*INSIDE, FAIL, figure, advice)
     return Finding(*INSIDE, PASS, figure)

@@ -9,9 +9,7 @@ import numpy as np
 from cxrflow.atomic import write_json, write_text, writing
 from cxrflow.data.familiar import Familiar
 from cxrflow.data.phases import read_phase
-from cxrflow.models.classifier import Classifier
 from cxrflow.models.contents import BATCH, CROPPER, DECISION, FAMILIAR, SEEN, WEIGHTS, Contents
-from cxrflow.models.storage import load_network
 from cxrflow.records import Record, read_records
 from cxrflow.stages import inputs
 from cxrflow.stages.history import seen_by
@@ -19,7 +17,7 @@ from cxrflow.stages.study import Study
 from cxrflow.stats.decision import fit_decision
 from cxrflow.training.examples import Examples
 from cxrflow.training.plan import Lesson
-from cxrflow.training.scoring import read_scores, score_examples
+from cxrflow.training.scoring import read_features, read_scores
 from cxrflow.training.selection import Ensemble, form_ensembles, require_varied, validation_metrics
 
 SIDES = ("validation", "test")
@@ -42,8 +40,8 @@ def run(study: Study) -> None:
     require_varied(combined[served.name][:count])
     _write_model(study, last, served, records, combined[served.name][:count])
 
-    best = load_network(Classifier, study.train / records[served.members[0]].folder / WEIGHTS)
-    features = [score_examples(best, getattr(last, s), "features", "features")[0] for s in SIDES]
+    best = study.train / records[served.members[0]].folder
+    features = [read_features(best, side, getattr(last, side)) for side in SIDES]
     extra = combined | {"served": combined[served.name], "features": np.concatenate(features)}
     for phase in params.phases:
         own = {n: scores[n] for n, r in records.items() if r.params["phase"] == phase.name}
@@ -86,7 +84,7 @@ def _write_model(
 
 
 def _some(examples: Examples) -> Iterator[np.ndarray]:
-    by_lot = examples[np.argsort(examples.pictures, kind="stable")[:MOST_DESCRIBED]]
+    by_lot = examples[examples.by_lot(MOST_DESCRIBED)]
     return (picture for batch in by_lot.batches(BATCH) for picture in batch.pixels())
 
 

@@ -61,7 +61,7 @@ class EvaluateSettings(Section):
     replicates: int = Field(default=2000, ge=200, le=10_000)
     """Bootstrap replicates, drawn by patient."""
     seed: int = Field(default=0, ge=0)
-    """Seed of the bootstrap, the one-image-per-patient check and t-SNE."""
+    """Seed of the bootstrap and of the one-image-per-patient check."""
     prevalence: Share | None = None
     """Also give PPV and NPV at this share of positives."""
     calls: Path | None = None

@@ -20,6 +20,8 @@ from cxrflow.training.plan import Lesson
 from cxrflow.training.selection import validation_metrics
 from cxrflow.training.workers import Task, Workers
 
+MOST_FEATURES = 800
+
 
 def score_examples(
     network: Classifier, examples: Examples, label: str, *parts: str
@@ -33,7 +35,17 @@ def score_examples(
 
 
 def read_scores(folder: Path, side: str) -> np.ndarray:
-    return np.load(folder / f"{side}.npy")
+    with np.load(folder / f"{side}.npz") as arrays:
+        return arrays["scores"]
+
+
+def read_features(folder: Path, side: str, examples: Examples) -> np.ndarray:
+    """The deepest features of as many examples as a t-SNE shows, and NaN for the others."""
+    with np.load(folder / f"{side}.npz") as arrays:
+        some = arrays["features"]
+    features = np.full((len(examples), some.shape[1]), np.nan, some.dtype)
+    features[examples.by_lot(MOST_FEATURES)] = some
+    return features
 
 
 def train_all(
@@ -60,9 +72,10 @@ def train_and_score(job: Job, lesson: Lesson) -> Record:
         file.unlink(missing_ok=True)
         network = load_network(Classifier, job.weights)
         for side, examples in sides.items():
-            with writing(job.folder / f"{side}.npy") as scratch:
-                label = f"{job.name}, scoring {side}"
-                np.save(scratch, score_examples(network, examples, label, "probabilities")[0])
+            label = f"{job.name}, scoring {side}"
+            scores, features = score_examples(network, examples, label, "probabilities", "features")
+            with writing(job.folder / f"{side}.npz") as scratch:
+                np.savez(scratch, scores=scores, features=features[examples.by_lot(MOST_FEATURES)])
         size = {"parameters": count_parameters(network), "share_kept": share_kept(network)}
         write_json(file, {"images": wanted, "files": _hashes(job, sides), "size": size})
     scores = read_scores(job.folder, "validation")
@@ -72,4 +85,4 @@ def train_and_score(job: Job, lesson: Lesson) -> Record:
 
 def _hashes(job: Job, sides: Iterable[str]) -> list[str]:
     """Scores that were damaged, or that belong to weights since replaced, are computed again."""
-    return [digest_files(file) for file in [job.weights, *(job.folder / f"{s}.npy" for s in sides)]]
+    return [digest_files(file) for file in [job.weights, *(job.folder / f"{s}.npz" for s in sides)]]

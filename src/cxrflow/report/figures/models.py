@@ -9,14 +9,12 @@ from matplotlib.ticker import MaxNLocator
 from cxrflow.report.plotting import Material, colour, legend_below, marker, panels, short, whiskers
 from cxrflow.stats.scored import rarest_class
 
-MOST_POINTS = 800
-
 
 def tsne(material: Material) -> Figure | None:
     scored, features = material.scored, material.features
     if features is None or len(features) < 10:
         return None
-    chosen = np.random.default_rng(scored.settings.seed).permutation(len(features))[:MOST_POINTS]
+    chosen = np.flatnonzero(~np.isnan(features[:, 0]))  # Only a sample has features.
     sample = features[chosen].astype(np.float32)
     if not np.isfinite(sample).all() or sample.shape[1] < 2 or not np.ptp(sample, axis=0).any():
         return None
