@@ -9,30 +9,15 @@ are then overridden. The recipes themselves are not edited.
 import argparse
 import json
 import subprocess
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 from dvc.utils.hydra import apply_overrides
+from measuring import measure
 from ruamel.yaml import YAML
 
 from cxrflow.data.phantoms import draw_phantoms
 
 STUDIES = Path(__file__).with_name("studies")
-
-
-def measure(command: list[str], folder: Path) -> tuple[float, float]:
-    """Minutes, and the peak in GB of the resident memory of all its processes together."""
-    start, peak, process = time.monotonic(), 0, psutil.Popen(command, cwd=folder)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.25)
-    if process.returncode:
-        raise SystemExit(process.returncode)
-    return (time.monotonic() - start) / 60, peak / 1e9
 
 
 def main() -> None:
@@ -53,8 +38,8 @@ def main() -> None:
         subprocess.run([*init, "--recipe", plan.get("recipe", "default")], check=True)
         if "set" in plan:
             apply_overrides(folder / "params.yaml", plan["set"])  # as `dvc exp run -S` does
-    minutes, memory = measure(["dvc", "repro"], folder)
-    print(f"{args.name}: {minutes:.1f} min, peak memory {memory:.2f} GB")
+    run = measure(["dvc", "repro"], folder)
+    print(f"{args.name}: {run.seconds / 60:.1f} min, peak memory {run.memory:.2f} GB")
     result = folder / "out" / plan.get("result", "metrics.json")
     figures = json.loads(result.read_text())
     print(figures.get("auc", figures))

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,11 +49,19 @@ def test_a_candidate_worse_than_staging_or_not_comparable_is_refused():
 
 def test_a_test_set_counts_each_candidate_once_even_as_it_grows(tmp_path):
     def count(candidate, start, stop):
-        return count_judged(tmp_path, candidate, [f"{n:012}" for n in range(start, stop)])
+        return count_judged(
+            tmp_path / "dvc",
+            tmp_path / "spare",
+            candidate,
+            [f"{n:012}" for n in range(start, stop)],
+        )
 
     assert [count("a", 0, 100), count("a", 0, 100), count("b", 0, 100)] == [1, 1, 2]
     assert count("c", 5, 400) == 3
     assert count("d", 390, 600) == 1
+    for lost in ("dvc", "spare"):
+        shutil.rmtree(tmp_path / lost)
+        assert count(None, 0, 100) == 3
 
 
 def test_a_rollback_holds_every_other_model_even_if_it_is_registered_again(tmp_path, monkeypatch):
@@ -64,7 +74,7 @@ def test_a_rollback_holds_every_other_model_even_if_it_is_registered_again(tmp_p
         return str(tracker.client.create_model_version("study", str(tmp_path), tags=tags).version)
 
     for candidate in "ab":
-        staging.promote(tracker, register(candidate), None)
+        staging.promote(tracker, register(candidate))
     refused = register("c")
     with pytest.raises(InputError, match="Name one of 1"):
         staging.roll_back(tracker, refused)

@@ -183,6 +183,14 @@ def test_an_override_needs_a_reason_which_stays_on_the_version(study, cxrflow):
     assert promotion(study)["override"] == REASON
 
 
+def test_an_override_does_not_excuse_a_failure_found_later(study, cxrflow):
+    before = (file := study / "out/audit/findings.json").read_text()
+    file.write_text(before.replace('"pass"', '"fail"', 1))
+    assert "not promoted. These audits failed: overlap of pictures" in cxrflow("stage", "promote")
+    file.write_text(before)
+    assert "overridden" in cxrflow("stage", "promote")
+
+
 def test_the_ensemble_in_staging_names_its_members_versions(study):
     tags = staging(study).tags
     members = json.loads((study / "out/ensemble/model/model.json").read_text())["members"]
@@ -420,7 +428,7 @@ def test_the_ui_shows_the_runs_and_the_alias(study):
         assert "-of-" in page.get_by_text("ensemble-").first.inner_text()
 
 
-def test_changing_test_labels_changes_no_weight_rank_or_threshold(study):
+def test_changing_test_labels_changes_no_weight_rank_or_threshold(study, cxrflow):
     def model():
         return {file.name: file.read_bytes() for file in (study / "out/ensemble/model").iterdir()}
 
@@ -435,7 +443,7 @@ def test_changing_test_labels_changes_no_weight_rank_or_threshold(study):
     edit(study, "split: {", "split: {keep: kept.csv, ")
     for stage in ("segment", "tune", "train"):
         shutil.rmtree(study / "out" / stage)
-    assert len(trained(run(study, "dvc", "repro", "--force"))) == 8
+    assert len(trained("".join(cxrflow("stage", stage) for stage in STAGES))) == 8
     assert model() == before
     assert (study / "out/ensemble/candidates.json").read_text() == candidates
     after = json.loads((study / "out/metrics.json").read_text())

@@ -23,8 +23,9 @@ def audit_pictures(met: np.ndarray, known: int, *, whole: bool, advice: str) -> 
     if met.any():
         return Finding(*PICTURES, FAIL, figure, advice)
     if not whole:
-        figure += " A model in its history carries no fingerprints."
-        return Finding(*PICTURES, NOT_CHECKED, figure, "Register that model again: `dvc repro`.")
+        figure += " Some of its weights came without fingerprints."
+        advice = "Make sure that those weights were trained on none of these patients."
+        return Finding(*PICTURES, NOT_CHECKED, figure, advice)
     return Finding(*PICTURES, PASS, figure)
 
 

@@ -11,6 +11,9 @@ class AuditSettings(Section):
     splits: list[str] = Field([])
     """The split.csv of each study that a reused model comes from, to check for shared patients.
     One named by `?study=` need not be listed."""
+    same_ids: bool = True
+    """False if those studies number their patients apart from this one, so that an equal id is
+    another person. Patients are then not checked against them."""
 
 
 class GateSettings(Section):

@@ -5,7 +5,6 @@ leaves alone and a lateral view, a negative or another body part does not. The n
 features are not used: training leaves them only what tells the classes apart.
 """
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,8 @@ from typing import Self
 
 import cv2
 import numpy as np
-from safetensors.numpy import load_file, save
+
+from cxrflow.data.arrays import read_arrays, write_arrays
 
 FORMAT = 1
 SIDE, CELLS = 64, 8
@@ -52,12 +52,11 @@ class Familiar:
         return blank | (self.distances(pictures) > self.limit)
 
     def write(self, path: Path) -> None:
-        arrays = {name: np.ascontiguousarray(array) for name, array in vars(self).items()}
-        path.write_bytes(save(arrays, {"cxrflow": json.dumps({"format": FORMAT})}))
+        write_arrays(path, vars(self), format=FORMAT)
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
-        return cls(**load_file(path)) if path.exists() else None
+        return cls(**read_arrays(path, FORMAT)[0]) if path.exists() else None
 
 
 def _describe(picture: np.ndarray) -> np.ndarray:

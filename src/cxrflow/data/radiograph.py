@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from stat import S_ISREG
+from threading import Lock
 from typing import BinaryIO
 
 import cv2
@@ -21,6 +22,9 @@ __all__ = ["DECODER_VERSION", "Radiograph", "decode", "opened", "read_radiograph
 
 # Raise it with any change to the pixels or the header that a file gives: stores are then rebuilt.
 DECODER_VERSION = 2
+
+# Warning filters belong to the whole process, so threads take turns at changing them.
+_PARSING = Lock()
 
 # What turns up among radiographs, by its first bytes.
 NOT_IMAGES = {
@@ -80,7 +84,7 @@ def _read_bytes(data: bytes, size: int | None) -> Radiograph:
         raise _unrecognised(data)
     try:
         # The parsers' warnings quote header values, which may identify a patient.
-        with warnings.catch_warnings(action="ignore"):
+        with _PARSING, warnings.catch_warnings(action="ignore"):
             if file_format == "DICOM":
                 return read_dicom(data, size)
             return read_bitmap(data, file_format, size)

@@ -4,7 +4,6 @@ There are no pixels to lay over each other, so a match rests on spots alone: man
 over the picture, that one stretch and shift takes to their partners.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +12,9 @@ from typing import Self
 
 import cv2
 import numpy as np
-from safetensors import safe_open
-from safetensors.numpy import save
 
+from cxrflow.data.arrays import read_arrays, write_arrays
 from cxrflow.data.fingerprints import FINGERPRINT, SIDE
-from cxrflow.errors import InputError
 
 FORMAT = 1
 UNKNOWN = "unknown"
@@ -64,19 +61,14 @@ class Seen:
         return cls(digests[keep], places[keep], codes[keep], trained[keep], splits)
 
     def write(self, path: Path) -> None:
-        header = {"cxrflow": json.dumps({"format": FORMAT, "splits": self.splits})}
-        arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in _ARRAYS}
-        path.write_bytes(save(arrays, header))
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        write_arrays(path, arrays, format=FORMAT, splits=self.splits)
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
         if not path.exists():
             return None
-        with safe_open(path, "np") as file:
-            header = json.loads(file.metadata()["cxrflow"])
-            if header["format"] > FORMAT:
-                raise InputError("newer_format", f"{path} is from a newer cxrflow. Upgrade it.")
-            arrays = {name: file.get_tensor(name) for name in _ARRAYS}
+        arrays, header = read_arrays(path, FORMAT)
         return cls(**arrays, splits=tuple(header["splits"]))
 
     def find(self, prints: np.ndarray) -> np.ndarray:

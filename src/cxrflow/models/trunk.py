@@ -44,8 +44,7 @@ class Trunk(nn.Module):
 
     def freeze(self, shrink: int, grey: Tensor) -> None:
         """Stop training the first blocks, whose maps are at least 1 / `shrink` of the image."""
-        if not isinstance(self.blocks, nn.Sequential):
-            return
+        assert isinstance(self.blocks, nn.Sequential)
         maps, count = self._colour(grey), 0
         for block in self.blocks[:-1]:
             maps = block.eval()(maps)

@@ -25,6 +25,10 @@ AUGMENTATIONS = {
     "flip": "horizontal flips",
     "contrast": "changes of contrast and brightness of up to {:.0%}",
 }
+KEPT = {
+    "best": "The epoch with the lowest loss on set-aside training patients was kept.",
+    "last": "The last epoch was kept.",
+}
 SEARCHED = {"dropout": "dropout", "cut": "the cut", "learning_rate": "the learning rate"}
 
 
@@ -148,10 +152,8 @@ def _training(facts: Facts) -> Iterator[str]:
         fitting = " ".join(_fitting(jobs))
         yield "Fitting was as before." if said == fitting else fitting
         said = fitting
-    yield (
-        f"Each network set aside {facts.params['train']['stop_share']:.0%} of the training "
-        "patients, and kept the epoch with the lowest loss on them."
-    )
+    share = facts.params["train"]["stop_share"]
+    yield f"Each network set aside {share:.0%} of the training patients to follow its loss."
 
 
 def _limits(jobs: Sequence[Record]) -> str:
@@ -185,6 +187,7 @@ def _fitting(jobs: Sequence[Record]) -> Iterator[str]:
         f"{fit['batch']}{', a loss weighted to balance the classes' * fit['class_weights']} and "
         + (f"augmentation ({listed(changes)})." if changes else "no augmentation.")
     )
+    yield KEPT[fit["keep"]]
     if frozen := [job for job in jobs if job.params["fit_freeze"]]:
         which = "" if len(frozen) == len(jobs) else f" in {len(frozen)} of the networks"
         yield (

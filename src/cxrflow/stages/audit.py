@@ -17,7 +17,7 @@ from cxrflow.localization.settings import MapChoice
 from cxrflow.models.contents import DECISION
 from cxrflow.models.predictor import Predictor
 from cxrflow.stages import history
-from cxrflow.stages.imported import named_splits
+from cxrflow.stages.imported import splits_beside
 from cxrflow.stages.results import phase_scores, results_mark
 from cxrflow.stages.study import Study
 from cxrflow.stats.decision import Decision
@@ -58,7 +58,10 @@ def _overlap(study: Study, rows: pd.DataFrame) -> Iterator[Finding]:
         known, marks = known + len(seen.digests), set(seen.splits)
     yield audit_pictures(met, known, whole=UNKNOWN not in marks, advice=ADVICE)
 
-    splits = [read_split(path) for path in named_splits(study)]
+    # A study that was split anew no longer says whom its earlier model met.
+    beside = [own for own in map(read_split, splits_beside(study)) if split_mark(own) in marks]
+    splits = [*beside, *(read_split(study.root / path) for path in study.params.audit.splits)]
+    splits = splits if study.params.audit.same_ids else []
     shared = _shares(held, pd.concat([used, *splits]), "patient_id")
     whole = marks <= set(map(split_mark, [used, *splits]))
     yield audit_patients(held, shared, whole=whole, advice=ADVICE, naming="in audit.splits")

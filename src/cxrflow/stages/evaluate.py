@@ -57,7 +57,8 @@ def run(study: Study) -> None:
 
     # Counted before any test figure is written, so that a killed run cannot hide a look.
     pictures, candidate = last.data.side("test").rows["pixel_hash"], digest_files(study.model)
-    judged = 0 if settings.sealed else count_judged(study.judged.parent, candidate, pictures)
+    ledgers = study.judged.parent, study.store / "judged"
+    judged = count_judged(*ledgers, None if settings.sealed else candidate, pictures)
     write_json(study.judged, {"count": judged})
     write_table(predictions, study.predictions)
     evaluation.save(study.evaluation)

@@ -17,9 +17,13 @@ from cxrflow.stages.imported import fetched
 from cxrflow.stages.study import Study
 
 
-def inherit(study: Study, references: Iterable[str], file: Path) -> None:
-    """Keep what fetched models have seen among a stage's outputs, and say at once if it leaks."""
+def inherit(study: Study, references: Iterable[str], file: Path, *, unknown: bool = False) -> None:
+    """Keep what fetched models have seen among a stage's outputs, and say at once if it leaks.
+
+    With `unknown`, weights also come from a file, which says nothing of what it has seen.
+    """
     parts = [Seen.read(fetched(study, each) / SEEN) or Seen.unknown() for each in references]
+    parts += [Seen.unknown()] * unknown
     if not parts:
         return remove(file)
     seen = Seen.join(parts)

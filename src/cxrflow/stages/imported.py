@@ -37,12 +37,8 @@ def phase_starts(study: Study) -> set[str]:
     return {start.replace("{backbone}", name) for start in starts for name in names}
 
 
-def named_splits(study: Study) -> list[Path]:
-    """Other studies' splits: those in audit.splits, and those of `?study=` that are still there."""
+def splits_beside(study: Study) -> list[Path]:
+    """The splits of the studies named by `?study=` that are still there."""
     references = {*phase_starts(study), study.params.segment.model or ""}
     folders = {reference.partition(ELSEWHERE)[2] for reference in references} - {""}
-    beside = (Study(study.root / folder).split for folder in sorted(folders))
-    return [
-        *(study.root / path for path in study.params.audit.splits),
-        *filter(Path.exists, beside),
-    ]
+    return list(filter(Path.exists, (Study(study.root / each).split for each in sorted(folders))))

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from cxrflow.atomic import read_json, write_json
 from cxrflow.audit import gate
+from cxrflow.errors import InputError
 from cxrflow.stages.results import require_audited
 from cxrflow.stages.study import Study
 from cxrflow.stats.finding import FAIL, Finding
@@ -13,6 +14,12 @@ from cxrflow.tracking import staging
 def run(study: Study, override: str | None = None) -> None:
     require_audited(study)
     tracker, version = study.tracker, read_json(study.registered)["version"]
+    if version not in staging.versions(tracker):
+        raise InputError(
+            "no_model",
+            f"Version {version} of {tracker.name} has been deleted. `cxrflow promote` registers it "
+            "again.",
+        )
     now = staging.staged(tracker)
     present = str(now.version) if now else None
     sealed = study.params.evaluate.sealed or "auc" not in read_json(study.metrics)
@@ -20,12 +27,16 @@ def run(study: Study, override: str | None = None) -> None:
     rival = now.tags.get(staging.REPLACED) if now and present == version else present
     checks = [] if sealed else _checks(study, version, rival)
     failed = [check for check in checks if check.verdict == FAIL]
-    if now and present == version:
-        override = override or now.tags.get(staging.OVERRIDE)
-    override = override if failed else None
+    failures = {one.name for one in (*failed, *_findings(study)) if one.verdict == FAIL}
+    if not failed:
+        override = None
+    elif override:
+        staging.excuse(tracker, version, override, failures)
+    elif now and present == version:
+        override = staging.excused(now, failures)
     promoted = not sealed and (not failed or override is not None)
     if promoted:
-        staging.promote(tracker, version, override)
+        staging.promote(tracker, version)
         present = version
 
     name, why = f"Version {version} of {tracker.name}", " ".join(one.figure for one in failed)
@@ -33,9 +44,8 @@ def run(study: Study, override: str | None = None) -> None:
         reason = f"{name} is in staging, as models:/{tracker.name}@{staging.STAGING}."
         reason += f" The gate was overridden. {why}" if failed else ""
     else:
-        reason = f"{name} is not promoted" + (
-            f". {why}" if why else " while the test set is sealed."
-        )
+        because = " while the test set is sealed." if sealed else f". {why}"
+        reason = f"{name} is not promoted{because}"
         reason += f" Version {present} stays in staging." if present else ""
     staging.tag(tracker, version, {"gate": reason})
     write_json(
@@ -52,9 +62,13 @@ def run(study: Study, override: str | None = None) -> None:
     print(reason, *(one.advice for one in failed if not promoted))
 
 
+def _findings(study: Study) -> list[Finding]:
+    return [Finding(**fields) for fields in read_json(study.findings)]
+
+
 def _checks(study: Study, version: str, rival: str | None) -> list[Finding]:
     checks = [
-        gate.check_audits([Finding(**fields) for fields in read_json(study.findings)]),
+        gate.check_audits(_findings(study)),
         gate.check_floor(read_json(study.metrics)["auc"], study.params.gate),
     ]
     if staging.is_held(study.tracker, version):

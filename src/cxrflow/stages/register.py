@@ -9,7 +9,7 @@ from pathlib import Path
 from cxrflow.atomic import read_json, write_json
 from cxrflow.data.seen import Seen
 from cxrflow.digest import digest, digest_code, digest_files
-from cxrflow.models.contents import CROPPER, HEAT, SEEN, WEIGHTS, Contents
+from cxrflow.models.contents import CROPPER, HEAT, SEEN, WEIGHTS, Contents, member_file
 from cxrflow.records import Record, flatten, read_records
 from cxrflow.report.card import model_card
 from cxrflow.report.facts import NOTICE
@@ -38,7 +38,8 @@ def run(study: Study) -> None:
     tags |= {record.name: _uri(versions[record.name]) for record in read_records(study.segment)}
     run_id = publish(tracker, _ensemble_record(study, served, members), files=study.evaluation)
     tags |= {f"audit_{one['name']}": one["verdict"] for one in read_json(study.findings)}
-    tags |= {CANDIDATE: digest_files(study.model), EVALUATION: run_id}
+    weights = [member_file(study.model, member) for member in served.members]
+    tags |= {CANDIDATE: digest(sorted(map(digest_files, weights))), EVALUATION: run_id}
     card = model_card(gather(study))
     tracker.client.log_text(run_id, card, "model-card.md")
     tracker.client.log_artifacts(run_id, str(study.audit), "audit")

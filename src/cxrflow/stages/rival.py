@@ -8,7 +8,7 @@ import pandas as pd
 
 from cxrflow.atomic import read_json
 from cxrflow.audit import gate
-from cxrflow.data.seen import UNKNOWN, Seen
+from cxrflow.data.seen import Seen
 from cxrflow.data.store import ImageStore
 from cxrflow.models.contents import DECISION
 from cxrflow.serving import Scorer
@@ -29,8 +29,8 @@ def against_staging(study: Study, version: str) -> Finding:
     theirs = rival.predictor.contents
     if _question(theirs.task, theirs.classes) != _question(decision.task, decision.classes):
         return gate.incomparable(version, "it has other classes")
-    if rival.seen is None or UNKNOWN in rival.seen.splits:
-        return gate.incomparable(version, "not all that it trained on is known")
+    if rival.seen is None:
+        return gate.incomparable(version, "it carries no fingerprints")
 
     # Any picture of a patient gives them away, even one that the cohort's rules now leave out.
     cohort = pd.read_parquet(study.cohort, columns=["file_hash", "pixel_hash", "patient_group"])

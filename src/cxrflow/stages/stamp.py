@@ -8,7 +8,7 @@ from cxrflow.data.sources import source_files
 from cxrflow.digest import digest, digest_code, digest_files
 from cxrflow.errors import InputError
 from cxrflow.identity import folder_identity
-from cxrflow.stages.imported import named_splits
+from cxrflow.stages.imported import splits_beside
 from cxrflow.stages.study import Study
 
 PACKAGES = ("data", "models", "training", "stats", "localization", "audit", "report", "tracking")
@@ -16,16 +16,15 @@ PACKAGES = ("data", "models", "training", "stats", "localization", "audit", "rep
 
 def run(study: Study) -> None:
     params = study.params
-    weights = [b.weights for b in params.train.backbones if b.weights not in ("imagenet", "random")]
     files = (f for source in params.data.sources.values() for f in source_files(source, study.root))
     boxes = _contents(study, "localize.boxes", params.localize.boxes)
     stamps = {f"{package}-code": digest_code(package) for package in PACKAGES} | {
         "stages-code": digest(digest_code("stages"), digest_code(".")),
         "sources": digest(_listing(files), folder_identity(study.store)),
         "kept-split": _contents(study, "split.keep", [params.split.keep]),
-        "weights": _contents(study, "a backbone's weights", weights),
+        "weights": _contents(study, "a backbone's weights", params.train.files),
         "calls": _contents(study, "evaluate.calls", [params.evaluate.calls]),
-        "splits": _contents(study, "audit.splits", named_splits(study)),
+        "splits": _contents(study, "audit.splits", [*params.audit.splits, *splits_beside(study)]),
         "boxes": boxes,
         "test-boxes": digest(params.split.annotated_to_test and [boxes, params.localize.labels]),
         # DVC cannot watch a key that params.yaml may leave out.

@@ -20,7 +20,7 @@ def _jobs(study: Study) -> Iterator[Record]:
     from cxrflow.training.workers import Workers
 
     lessons = {phase.name: inputs.lesson(study, phase) for phase in study.params.phases}
-    inherit(study, phase_starts(study), study.train_history)
+    inherit(study, phase_starts(study), study.train_history, unknown=bool(study.params.train.files))
     tuned = {backbone: found["best"] for backbone, found in read_json(study.tuned).items()}
     jobs = inputs.planner(study, study.train).jobs(list(lessons.values()), tuned)
     for number, record in enumerate(train_all(jobs, lessons, Workers(study.params.compute)), 1):

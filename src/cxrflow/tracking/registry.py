@@ -1,9 +1,12 @@
 """Model folders as registered versions, and back."""
 
+import os
 import re
 import shutil
 import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 
@@ -38,22 +41,33 @@ def register(
         if version.description != description:
             client.update_model_version(name, version.version, description)
         return str(version.version)
-    uri = _log_model(tracker, name, folder, run_id)
-    if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name)
-    version = client.create_model_version(
-        name,
-        uri,
-        run_id,
-        tags | {CONTENT: mark},
-        description=description,
-        model_id=uri.rpartition("/")[2],
-    )
+    with _tracking_to(tracker.uri):
+        uri = _log_model(tracker, name, folder, run_id)
+        if not client.search_registered_models(f"name = '{name}'"):
+            client.create_registered_model(name)
+        version = client.create_model_version(
+            name,
+            uri,
+            run_id,
+            tags | {CONTENT: mark},
+            description=description,
+            model_id=uri.rpartition("/")[2],
+        )
     return str(version.version)
 
 
+@contextmanager
+def _tracking_to(uri: str) -> Iterator[None]:
+    """MLflow also sets MLFLOW_TRACKING_URI, which another study would take as a server."""
+    named = os.environ.get("MLFLOW_TRACKING_URI")
+    mlflow.set_tracking_uri(uri)
+    try:
+        yield
+    finally:
+        mlflow.set_tracking_uri(named)  # type: ignore[arg-type]
+
+
 def _log_model(tracker: Tracker, name: str, folder: Path, run_id: str) -> str:
-    mlflow.set_tracking_uri(tracker.uri)
     with (
         tempfile.TemporaryDirectory() as scratch,
         mlflow.start_run(run_id, tracker.experiment_id),

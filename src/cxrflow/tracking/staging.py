@@ -1,5 +1,7 @@
 """The alias `staging`, and the tags that record how each version got it or lost it."""
 
+from collections.abc import Set
+
 from mlflow.entities.model_registry import ModelVersion
 
 from cxrflow.errors import InputError
@@ -7,8 +9,9 @@ from cxrflow.tracking.store import Tracker
 
 STAGING = "staging"
 CANDIDATE = "cxrflow.candidate"
-"""A hash of the weights and thresholds. Versions that differ in nothing else share it."""
+"""A hash of the members' weights, which other thresholds or heat maps leave alone."""
 REPLACED = "cxrflow.replaced"
+EXCUSED = "cxrflow.excused"
 OVERRIDE, HELD = "override_reason", "held_by_rollback"
 NOTHING = "none"
 
@@ -29,11 +32,18 @@ def tag(tracker: Tracker, version: str, tags: dict[str, str]) -> None:
         tracker.client.set_model_version_tag(tracker.name, version, key, value)
 
 
-def promote(tracker: Tracker, version: str, override: str | None) -> None:
-    """The tags go first, so that a killed run leaves no version in staging without its reason."""
+def excuse(tracker: Tracker, version: str, reason: str, failures: Set[str]) -> None:
+    tag(tracker, version, {OVERRIDE: reason, EXCUSED: " ".join(sorted(failures))})
+
+
+def excused(version: ModelVersion, failures: Set[str]) -> str | None:
+    """The reason of an override that covered all these failures."""
+    covered = failures <= set(version.tags.get(EXCUSED, "").split())
+    return version.tags.get(OVERRIDE) if covered else None
+
+
+def promote(tracker: Tracker, version: str) -> None:
     before = staged(tracker)
-    if override:
-        tag(tracker, version, {OVERRIDE: override})
     if before is None or str(before.version) != version:
         tag(tracker, version, {REPLACED: str(before.version) if before else NOTHING})
         tracker.client.set_registered_model_alias(tracker.name, STAGING, version)

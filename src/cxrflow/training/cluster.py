@@ -24,11 +24,12 @@ def run_on_ray(address: str, tasks: Sequence["Task[T]"], threads: int | None) ->
         ) from None
     try:
         ray.init(address, ignore_reinit_error=True, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError):
+    except (ConnectionError, ValueError) as error:
         raise InputError(
             "no_ray",
-            f"params.yaml: compute.ray is {address}, but no Ray cluster answers there. Start one "
-            "with `ray start --head`, or remove that key to train on this machine.",
+            f"params.yaml: compute.ray is {address}, but no Ray cluster can be joined there "
+            f"({type(error).__name__}). Start one as in docs/scaling.md, or remove that key to "
+            "train on this machine.",
         ) from None
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     usable = [node for node in nodes if "GPU" in node] or nodes

@@ -117,11 +117,7 @@ class Fit:
         while (loss := self._gradients(images, targets)) is None:
             self.parts *= 2
             if len(images) < 2 * self.parts:
-                raise InputError(
-                    "out_of_memory",
-                    f"{self.name}: the GPU has too little memory even for a few images at a time. "
-                    "Free it of other programs, or lower train.size in params.yaml.",
-                )
+                raise out_of_memory(self.name)
             print(f"{self.name}: out of memory; each batch now takes {self.parts} passes.")
         self.optimiser.step()
         return loss * len(images)
@@ -152,6 +148,14 @@ class Fit:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             logits = self.network(images)
         return self.loss(logits.float(), targets)
+
+
+def out_of_memory(name: str) -> InputError:
+    return InputError(
+        "out_of_memory",
+        f"{name}: the GPU has too little memory. Free it of other programs, or lower train.size "
+        "or train.fit.batch in params.yaml.",
+    )
 
 
 def best_epoch(curves: Curves) -> int:

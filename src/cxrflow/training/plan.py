@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cxrflow.models.catalog import BACKBONES
 from cxrflow.models.classifier import ClassifierDesign
 from cxrflow.models.preprocessing import Preprocessing
 from cxrflow.training.examples import Examples
@@ -62,7 +63,7 @@ class Planner:
         )
         fit = settings.fit_of(lesson.name)
         rate = chosen.get("learning_rate", fit.learning_rate)
-        freeze = None if backbone.weights == "random" else fit.freeze
+        freeze = fit.freeze if backbone.name in BACKBONES and backbone.weights != "random" else None
         fit = fit.model_copy(update={"learning_rate": rate, "freeze": freeze})
         stops = lesson.train.sample_patients(settings.stop_share, seed)
         train, stop = lesson.train[~stops], lesson.train[stops]

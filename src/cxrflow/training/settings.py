@@ -55,7 +55,7 @@ class FitSettings(Section):
     """Images grow from this size, if it is smaller, to their full size in the last epoch."""
     freeze: Literal[2, 4, 8, 16] | None = None
     """Keep the starting weights of the first blocks, whose maps shrink the image at most this many
-    times. They are the slowest to train. A backbone with random weights is trained whole."""
+    times. They are the slowest to train. Only for named backbones with trained weights."""
     class_weights: bool = False
     """Weight the loss so that each class counts alike."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -133,6 +133,10 @@ class TrainSettings(Section):
     @property
     def largest(self) -> int:
         return max(backbone.size or self.size for backbone in self.backbones)
+
+    @property
+    def files(self) -> list[str]:
+        return [b.weights for b in self.backbones if b.weights not in ("imagenet", "random")]
 
     def fit_of(self, phase: str) -> FitSettings:
         shared, own = self.fit.model_dump(), self.per_phase.get(phase, {})

@@ -1,5 +1,6 @@
 """Jobs side by side: on this machine's cores or GPUs, or as tasks on a Ray cluster."""
 
+import gc
 import os
 import threading
 import time
@@ -19,6 +20,7 @@ from joblib.externals.loky import BrokenProcessPool
 
 from cxrflow.errors import InputError
 from cxrflow.models import device
+from cxrflow.training.fit import out_of_memory
 from cxrflow.training.jobs import Job
 from cxrflow.training.settings import ComputeSettings
 
@@ -34,8 +36,15 @@ class Task(Generic[T]):
     call: Callable[[], T]
 
     def __call__(self, threads: int) -> T:
-        with device.threads(threads):
-            return self.call()
+        try:
+            with device.threads(threads):
+                return self.call()
+        except torch.OutOfMemoryError:
+            raise out_of_memory(self.job.name) from None
+        finally:
+            if torch.cuda.is_initialized():  # This process's next job may be on another GPU.
+                gc.collect()
+                torch.cuda.empty_cache()
 
 
 class Workers:

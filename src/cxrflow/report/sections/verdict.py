@@ -45,6 +45,8 @@ def summary(facts: Facts) -> Iterator[Block]:
 def judged(facts: Facts) -> str | None:
     if facts.judged is None:
         return None
+    if facts.sealed and facts.judged:
+        return f"Before it was sealed, this test set judged {count(facts.judged, 'candidate')}."
     if facts.judged <= 1:
         which = "1 candidate: this one" if facts.judged else "no candidate yet"
         return f"This test set has judged {which}."

@@ -1,0 +1,80 @@
+"""Each stage's and command's time on a study of 6,000 small phantoms, and on one of 60,000.
+
+    python benchmarks/growth.py --work /tmp/growth
+
+The study is the default recipe with two members at 64 px. Last, its test scores are repeated to
+10,000 and 100,000 radiographs, and evaluated and reported again.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from dvc.utils.hydra import apply_overrides
+from measuring import measure
+
+from cxrflow.atomic import remove
+from cxrflow.data.phantoms import draw_phantoms
+from cxrflow.data.phases import read_phase, write_phase
+from cxrflow.stages.study import Study
+
+SIZES = {6_000: 10_000, 60_000: 100_000}
+IMAGES_PER_PATIENT = 2.3
+OVERRIDES = ["data.size=64", "train.size=64", "train.backbones.0.members=2", "train.fit.epochs=2"]
+
+
+def repeat_test_side(study: Study, count: int) -> None:
+    phase = read_phase(study.phase_file("main"))
+    test = np.flatnonzero(phase.rows.split == "test")
+    order = np.r_[np.flatnonzero(phase.rows.split != "test"), np.resize(test, count)]
+    rows = phase.rows.iloc[order].reset_index(drop=True)
+    with np.load(study.scores / "main.npz") as stored:
+        held = (rows.split != "train").to_numpy()
+        places = pd.Index(stored["image_id"]).get_indexer(rows.image_id[held])
+        arrays = {name: array[places] for name, array in stored.items()}
+    copy = rows.groupby("image_id").cumcount()
+    arrays["features"][copy[held] > 0] = np.nan
+    for column in ("image_id", "patient_id", "patient_group"):
+        rows[column] += "-" + copy.astype(str)
+    write_phase(replace(phase, rows=rows, targets=phase.targets[order]), study.phase_file("main"))
+    np.savez(study.scores / "main.npz", **arrays | {"image_id": rows.image_id[held].to_numpy(str)})
+
+
+def time_everything(images: int, work: Path) -> dict[str, float]:
+    data, study = work / f"phantoms-{images}", Study(work / f"study-{images}")
+    if not data.exists():
+        draw_phantoms(data, patients=round(images / IMAGES_PER_PATIENT), size=64)
+    remove(study.root)
+
+    def seconds(*words: object) -> float:
+        folder = study.root if study.root.exists() else work
+        return measure(list(map(str, words)), folder, show=False).seconds
+
+    times = {"cxrflow init": seconds("cxrflow", "init", study.root, "--data", data)}
+    apply_overrides(study.params_file, OVERRIDES)
+    run = measure(["dvc", "repro"], study.root)
+    times |= run.stages | {"whole study": run.seconds, "peak memory, GB": run.memory}
+    times["dvc repro, nothing to do"] = seconds("dvc", "repro")
+    times["cxrflow promote"] = seconds("cxrflow", "promote")
+    model = ["--model", f"models:/{study.root.name}/1", "--output", "scores.csv"]
+    tenth = sorted((data / "images").iterdir())[::10]
+    times["cxrflow predict, a tenth"] = seconds("cxrflow", "predict", *tenth, *model)
+    repeat_test_side(study, SIZES[images])
+    for stage in ("evaluate", "report"):
+        times[f"{stage}, repeated"] = seconds("cxrflow", "stage", stage)
+    times["cxrflow evaluate, repeated"] = seconds("cxrflow", "evaluate", study.predictions)
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, required=True, help="where studies are made")
+    work = parser.parse_args().work.resolve()
+    table = pd.DataFrame({images: time_everything(images, work) for images in SIZES})
+    print(table.assign(growth=table.iloc[:, 1] / table.iloc[:, 0]).round(1).to_string())
+
+
+if __name__ == "__main__":
+    main()

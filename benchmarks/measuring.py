@@ -1,0 +1,45 @@
+"""A command's time and memory, and for `dvc repro` each stage's time."""
+
+import re
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+
+@dataclass
+class Run:
+    seconds: float = 0
+    memory: float = 0
+    """The peak, in GB, of all its processes together. A page that they share counts once."""
+    stages: dict[str, float] = field(default_factory=dict)
+
+
+def measure(command: list, folder: Path, *, show: bool = True) -> Run:
+    run, start, began = Run(), time.monotonic(), {}
+    process = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+
+    def watch() -> None:
+        while not run.seconds:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                run.memory = max(run.memory, sum(p.memory_full_info().pss for p in family) / 1e9)
+            time.sleep(0.5)
+
+    threading.Thread(target=watch, daemon=True).start()
+    for line in process.stdout:
+        if stage := re.match(r"Running stage '(\w+)'", line):
+            began[stage[1]] = time.monotonic() - start
+        if show:
+            print(line, end="", flush=True)
+    if process.wait():
+        sys.exit(f"{command} failed in {folder}")
+    run.seconds = time.monotonic() - start
+    ends = [*list(began.values())[1:], run.seconds]
+    run.stages = {name: end - began[name] for name, end in zip(began, ends, strict=False)}
+    return run

@@ -1,0 +1,45 @@
+"""What version 0.1.0 stored, from phantoms, opens unchanged. Never rewrite the files in v1."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cxrflow.data.phantoms import draw_phantoms
+from cxrflow.data.radiograph import decode
+from cxrflow.data.split import read_split
+from cxrflow.data.store import ImageStore
+from cxrflow.serving import Scorer
+
+STORED = Path(__file__).with_name("v1")
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    draw_phantoms(folder := tmp_path_factory.mktemp("phantoms"), patients=40, size=64)
+    return sorted((folder / "images").iterdir())[:3]
+
+
+def test_a_model_gives_the_scores_and_calls_that_it_gave(files):
+    (table,), before = (
+        Scorer(STORED / "model").score_files(files),
+        pd.read_csv(STORED / "scores.csv"),
+    )
+    pd.testing.assert_frame_equal(table[before.columns], before, check_dtype=False, atol=1e-4)
+    assert "seen" not in table
+
+
+def test_an_image_store_is_read_and_nothing_is_decoded_again(files, tmp_path):
+    store = ImageStore(shutil.copytree(STORED / "store", tmp_path / "store"), 32)
+    pixels = store.take(store.add(files).file_hash.tolist())
+    assert store.decoded == 0
+    np.testing.assert_array_equal(pixels, [decode(file, 32).pixels for file in files])
+
+
+def test_a_split_keeps_every_patients_side():
+    assert (
+        read_split(STORED / "split.csv").split.tolist()
+        == pd.read_csv(STORED / "split.csv").split.tolist()
+    )
