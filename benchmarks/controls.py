@@ -41,7 +41,7 @@ EXPECTED = {
     "clean": None,
     "marker": ("lungs_hidden", "border"),
     "vendor": ("metadata", "vendor alone"),
-    "leak": ("overlap_pictures", "it has seen"),
+    "leak": ("overlap_pictures", "history"),
 }
 
 

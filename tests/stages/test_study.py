@@ -186,7 +186,7 @@ def test_an_override_needs_a_reason_which_stays_on_the_version(study, cxrflow):
 def test_an_override_does_not_excuse_a_failure_found_later(study, cxrflow):
     before = (file := study / "out/audit/findings.json").read_text()
     file.write_text(before.replace('"pass"', '"fail"', 1))
-    assert "not promoted. These audits failed: overlap of pictures" in cxrflow("stage", "promote")
+    assert "the gate. These audits failed: overlap of pictures" in cxrflow("stage", "promote")
     file.write_text(before)
     assert "overridden" in cxrflow("stage", "promote")
 
@@ -364,6 +364,7 @@ def test_another_hospital_is_scored_with_its_own_words_and_frozen_thresholds(
         and "Overlap of patients: not checked" in printed
     )
 
+    assert "Floor: fail" in printed
     scored, left_out = (pd.read_csv(out / name) for name in ("predictions.csv", "excluded.csv"))
     assert sorted([*scored.image_id, *left_out.image_id]) == sorted(sheet.path)
     met = sheet.path[sheet.patient_id == sheet.patient_id[sheet.path == shared].item()]

@@ -21,12 +21,12 @@ def check_audits(findings: Sequence[Finding]) -> Finding:
         names = ", ".join(one.title.lower() for one in failed)
         return Finding(*AUDITS, FAIL, f"These audits failed: {names}.", failed[0].advice)
     passed = sum(one.verdict == PASS for one in findings)
-    return Finding(*AUDITS, PASS, f"{passed} passed; {len(findings) - passed} were not checked.")
+    return Finding(*AUDITS, PASS, f"Passed: {passed}. Not checked: {len(findings) - passed}.")
 
 
 def check_floor(auc: Mapping[str, float | None], settings: GateSettings) -> Finding:
     low, floor = auc["low"] or 0.0, settings.min_auc
-    figure = f"The lower limit of the test AUC is {low:.3f}, and the floor is {floor:g}."
+    figure = f"The lower limit of the AUC is {low:.3f}, and the floor is {floor:g}."
     if auc["low"] is not None and low >= floor:
         return Finding(*FLOOR, PASS, figure)
     return Finding(*FLOOR, FAIL, figure, "Add patients, or improve the model on validation data.")

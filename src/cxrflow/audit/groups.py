@@ -17,6 +17,8 @@ MUST_KEEP = 0.5
 
 
 def audit_groups(scored: Scored) -> Finding:
+    if not scored.auc or scored.auc.low <= CHANCE:
+        return Finding(NAME, TITLE, NOT_CHECKED, "The model is not shown to beat chance overall.")
     groups = list(_against_the_rest(scored))
     if not groups:
         figure = (

@@ -66,9 +66,11 @@ def likeness(one: np.ndarray, other: np.ndarray) -> float:
 
 
 def judge_inside(inside: Estimate, area: float, *, cropped: bool) -> Finding:
-    where = "on the lungs or between them" if cropped else "inside the image's border"
+    where = (
+        "on the lungs or between them" if cropped else "in the image's middle (no U-Net was used)"
+    )
     figure = (
-        f"On positive radiographs, {written(inside, '.0%')} of the heat lies {where}, which is "
+        f"On positive radiographs, {written(inside, '.0%')} of the heat lies {where}. That is "
         f"{area:.0%} of what the model is shown."
     )
     if inside.high < LEAST_OF_AREA * area:

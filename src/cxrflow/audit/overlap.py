@@ -17,9 +17,9 @@ def split_mark(split: pd.DataFrame) -> str:
     return digest(sorted(set(split.patient_id[split.split != "test"])))
 
 
-def audit_pictures(met: np.ndarray, known: int, *, whole: bool, advice: str) -> Finding:
-    """`met` says of each held-out radiograph whether it is among the `known` pictures."""
-    figure = f"{met.sum():,} of {len(met):,} held-out pictures are among the {known:,} it has seen."
+def audit_pictures(met: np.ndarray, *, whole: bool, advice: str) -> Finding:
+    """`met` says of each held-out radiograph whether the model's history holds its picture."""
+    figure = f"{met.sum():,} of {len(met):,} held-out pictures were met earlier in its history."
     if met.any():
         return Finding(*PICTURES, FAIL, figure, advice)
     if not whole:
@@ -35,9 +35,7 @@ def audit_familiar(flags: np.ndarray | None) -> Finding:
         return Finding(*FAMILIAR, NOT_CHECKED, "The model does not describe its training pictures.")
     figure = f"{flags.sum():,} of {len(flags):,} radiographs are unlike its training pictures."
     if flags.mean() > MOST_UNFAMILIAR:
-        advice = (
-            "Look at those marked `unfamiliar` in predictions.csv for negatives or other views."
-        )
+        advice = "See predictions.csv: they may be negatives, other views or another population."
         return Finding(*FAMILIAR, FAIL, figure, advice)
     return Finding(*FAMILIAR, PASS, figure)
 
@@ -46,8 +44,8 @@ def audit_patients(
     rows: pd.DataFrame, met: pd.Series, *, whole: bool, advice: str, naming: str
 ) -> Finding:
     """`met` marks the rows whose patient is in the splits at hand, which may not be `whole`."""
-    shared = rows.patient_group[met].nunique()
-    figure = f"{shared:,} of {rows.patient_group.nunique():,} held-out patients are in its history."
+    shared, total = rows.patient_group[met].nunique(), rows.patient_group.nunique()
+    figure = f"{shared:,} of {total:,} held-out patients were met earlier in its history."
     if shared:
         return Finding(*PATIENTS, FAIL, figure, advice)
     if not whole:

@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrflow.stages import promote, register, report
+    from cxrflow.stages import promote, register
     from cxrflow.stages.results import is_audited
     from cxrflow.tracking.staging import roll_back
 
@@ -41,5 +41,5 @@ def run(args: argparse.Namespace) -> int:
             return 0
     register.run(study)
     promote.run(study, reason)
-    report.run(study)
+    print("Next: `dvc repro` brings the report up to date.")
     return 0

@@ -69,11 +69,12 @@ def admit(
     rows = rows[causes == ""]
     if not (targets.loc[rows.index].nunique() == 2).any():
         counts = ", ".join(f"{name} {n:,}" for name, n in targets.loc[rows.index].sum().items())
+        gone = ", ".join(f"{c} {n:,}" for c, n in cohort.excluded.value_counts().items() if c)
         raise InputError(
             "one_class",
-            f"An AUC needs radiographs with and without a class, and these are left: {counts}; "
-            f"{int(shared.sum()):,} more are of patients whom the model has seen. Check --value "
-            "and --rule, or use `cxrflow predict` for scores alone.",
+            f"An AUC needs radiographs with and without a class, and these are left: {counts}. "
+            f"Left out, by cause: {gone or 'none'}. Check --value and --rule, or use `cxrflow "
+            "predict` for scores alone.",
         )
     return Visitors(cohort, eligible, as_phase("external", cast(Task, task), rows, targets))
 

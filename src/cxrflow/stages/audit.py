@@ -51,12 +51,12 @@ def _overlap(study: Study, rows: pd.DataFrame) -> Iterator[Finding]:
     held, used = rows[rows.split != "train"], pd.read_parquet(study.radiographs)
     # The study's own copies were matched by their pixels, which is surer than fingerprints.
     met, earlier = _shares(held, used, "picture").to_numpy(), history.inherited(study)
-    known, marks = used.picture[used.split != "test"].nunique(), set[str]()
+    marks = set[str]()
     if earlier:
         seen = Seen.join(earlier)
         met = met | history.met(seen, history.prints_of(study, held), held.split)
-        known, marks = known + len(seen.digests), set(seen.splits)
-    yield audit_pictures(met, known, whole=UNKNOWN not in marks, advice=ADVICE)
+        marks = set(seen.splits)
+    yield audit_pictures(met, whole=UNKNOWN not in marks, advice=ADVICE)
 
     # A study that was split anew no longer says whom its earlier model met.
     beside = [own for own in map(read_split, splits_beside(study)) if split_mark(own) in marks]

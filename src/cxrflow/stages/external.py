@@ -9,6 +9,7 @@ import pandas as pd
 
 from cxrflow.atomic import write_json, write_text
 from cxrflow.audit.battery import audit_shortcuts
+from cxrflow.audit.gate import check_floor
 from cxrflow.audit.overlap import audit_familiar, audit_patients, audit_pictures, split_mark
 from cxrflow.audit.subject import Subject
 from cxrflow.data.cohort import CohortSettings
@@ -64,12 +65,14 @@ def validate_externally(
         others, shortcuts = audit_shortcuts(
             Subject(scored, None, scorer.predictor, store, scorer.choice)
         )
-    findings = [*_overlap(scorer, visitors, split), audit_familiar(unfamiliar), *others]
     more = {"thresholds": list(threshold_rows(decision))}
     evaluation = evaluate(scored, side="external", readings={}, more=more)
     evaluation.about.update(served=internal.about["served"], calibration=calibration_note(decision))
+    floor = check_floor(evaluation.about["headline"]["auc"], study.params.gate)
+    floor = replace(floor, advice=floor.advice and "Do not use the model on these patients.")
+    findings = [floor, *_overlap(scorer, visitors, split), audit_familiar(unfamiliar), *others]
     facts = Facts(
-        title=version.name,
+        title=f"{version.name}: external validation",
         evaluation=evaluation,
         flow=list(map(dict, flow(visitors.cohort, cohort))),
         audits=list(map(asdict, findings)),
@@ -106,11 +109,10 @@ def _question(study: Study, decision: Decision) -> tuple[str, dict[str, list[str
 
 
 def _overlap(scorer: Scorer, visitors: Visitors, split: pd.DataFrame | None) -> list[Finding]:
-    seen = scorer.seen
-    marks, known = (set(seen.splits), len(seen.digests)) if seen else ({UNKNOWN}, 0)
+    marks = set(scorer.seen.splits) if scorer.seen else {UNKNOWN}
     rows, named = visitors.eligible, split is not None and marks <= {split_mark(split)}
     naming = "with --split, if the two hospitals number their patients alike"
     return [
-        audit_pictures(np.asarray(rows.seen), known, whole=UNKNOWN not in marks, advice=ADVICE),
+        audit_pictures(np.asarray(rows.seen), whole=UNKNOWN not in marks, advice=ADVICE),
         audit_patients(rows, rows.met, whole=named, advice=ADVICE, naming=naming),
     ]

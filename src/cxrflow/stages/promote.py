@@ -43,6 +43,8 @@ def run(study: Study, override: str | None = None) -> None:
     if promoted:
         reason = f"{name} is in staging, as models:/{tracker.name}@{staging.STAGING}."
         reason += f" The gate was overridden. {why}" if failed else ""
+    elif present == version and not sealed:
+        reason = f"{name} no longer passes the gate. {why} It is in staging until you roll back."
     else:
         because = " while the test set is sealed." if sealed else f". {why}"
         reason = f"{name} is not promoted{because}"

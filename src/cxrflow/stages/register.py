@@ -53,7 +53,7 @@ def run(study: Study) -> None:
             record = Record(folder.name, facts, metrics, key=digest_files(folder))
             publish(tracker, record, run_id, files=folder)
     write_json(study.registered, {"name": name, "version": version, "members": members})
-    print(f"Registered version {version} of {name}, with each of its members.")
+    print(f"The ensemble is registered as version {version} of {name}, with each of its members.")
 
 
 def _uri(model: dict[str, str]) -> str:
