@@ -63,9 +63,10 @@ def test_labels_are_read_as_people_write_them(evaluate, labels, options):
 
 
 def test_the_smallest_and_flattest_table_gets_a_whole_report(evaluate, tmp_path):
-    text = "label,score,vendor,age\n0,0.5,東芝,\n1,0.5,$x_{,\n"
-    assert evaluate(text, figures=True)["auc"]["value"] == 0.5
-    assert "東芝" in (tmp_path / "p-report.html").read_text("utf-8")
+    header, rows = "label,score,vendor,age\n", "0,0.5,東芝,\n1,0.5,$x_{,\n"
+    for patients in (1, 3):  # A value that under three patients have could be a name.
+        assert evaluate(header + rows * patients, figures=True)["auc"]["value"] == 0.5
+        assert ("東芝" in (tmp_path / "p-report.html").read_text("utf-8")) == (patients == 3)
 
 
 def test_scores_that_are_not_probabilities_get_no_brier_score_or_default_threshold(evaluate):
