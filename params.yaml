@@ -45,6 +45,7 @@ train:
     learning_rate: 0.001
     batch: 16
     epochs: 5
+    freeze: 4
     augment: {turn: 6, shift: 4, flip: true}
 
 ensemble:

@@ -1,6 +1,6 @@
-"""Each stage's and command's time on a study of 6,000 small phantoms, and on one of 60,000.
+"""Each stage's and command's time on a study of small phantoms, and on one ten times as large.
 
-    python benchmarks/growth.py --work /tmp/growth
+    python benchmarks/growth.py --work /tmp/growth [--images 6000]
 
 The study is the default recipe with two members at 64 px. Last, its test scores are repeated to
 10,000 and 100,000 radiographs, and evaluated and reported again.
@@ -20,7 +20,6 @@ from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.data.phases import read_phase, write_phase
 from cxrflow.stages.study import Study
 
-SIZES = {6_000: 10_000, 60_000: 100_000}
 IMAGES_PER_PATIENT = 2.3
 OVERRIDES = ["data.size=64", "train.size=64", "train.backbones.0.members=2", "train.fit.epochs=2"]
 
@@ -42,7 +41,7 @@ def repeat_test_side(study: Study, count: int) -> None:
     np.savez(study.scores / "main.npz", **arrays | {"image_id": rows.image_id[held].to_numpy(str)})
 
 
-def time_everything(images: int, work: Path) -> dict[str, float]:
+def time_everything(images: int, repeated: int, work: Path) -> dict[str, float]:
     data, study = work / f"phantoms-{images}", Study(work / f"study-{images}")
     if not data.exists():
         draw_phantoms(data, patients=round(images / IMAGES_PER_PATIENT), size=64)
@@ -61,7 +60,7 @@ def time_everything(images: int, work: Path) -> dict[str, float]:
     model = ["--model", f"models:/{study.root.name}/1", "--output", "scores.csv"]
     tenth = sorted((data / "images").iterdir())[::10]
     times["cxrflow predict, a tenth"] = seconds("cxrflow", "predict", *tenth, *model)
-    repeat_test_side(study, SIZES[images])
+    repeat_test_side(study, repeated)
     for stage in ("evaluate", "report"):
         times[f"{stage}, repeated"] = seconds("cxrflow", "stage", stage)
     times["cxrflow evaluate, repeated"] = seconds("cxrflow", "evaluate", study.predictions)
@@ -71,8 +70,11 @@ def time_everything(images: int, work: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="where studies are made")
-    work = parser.parse_args().work.resolve()
-    table = pd.DataFrame({images: time_everything(images, work) for images in SIZES})
+    parser.add_argument("--images", type=int, default=6000, help="in the smaller study")
+    args = parser.parse_args()
+    sizes = {args.images: 10_000, 10 * args.images: 100_000}
+    work = args.work.resolve()
+    table = pd.DataFrame({size: time_everything(size, own, work) for size, own in sizes.items()})
     print(table.assign(growth=table.iloc[:, 1] / table.iloc[:, 0]).round(1).to_string())
 
 

@@ -29,7 +29,7 @@ def measure(command: list, folder: Path, *, show: bool = True) -> Run:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 run.memory = max(run.memory, sum(p.memory_full_info().pss for p in family) / 1e9)
-            time.sleep(0.5)
+            time.sleep(2)  # Reading this takes long enough to slow what is timed.
 
     threading.Thread(target=watch, daemon=True).start()
     for line in process.stdout:

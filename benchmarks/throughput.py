@@ -2,13 +2,16 @@
 
 Each contender runs in a process of its own. Its clock starts once it is imported and its network
 is built, and covers reading the files (into a cache or store, if it has one) and three epochs.
+A study trains its members side by side, a core each, so that is timed too.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -77,7 +80,6 @@ def ours(kind: str, files: list[str], backbone: str, _: str, size: int) -> float
             )
             network.train()
             reuse_memory()
-            fit.step(*batch).item()
             start = time.monotonic()
             sum(fit.step(*batch) for _ in range(EPOCHS * len(files) // BATCH)).item()
         return EPOCHS * len(files) / (time.monotonic() - start)
@@ -93,6 +95,17 @@ CONTENDERS = {
 }
 
 
+def rate(kind: str, job: list, processes: int = 1) -> float:
+    environment = os.environ | ({"OMP_NUM_THREADS": "1"} if processes > 1 else {})
+
+    def one(_: int) -> float:
+        command, given = [sys.executable, __file__, kind], json.dumps(job).encode()
+        return float(subprocess.check_output(command, input=given, env=environment).split()[-1])
+
+    with ThreadPoolExecutor(processes) as pool:
+        return processes * min(pool.map(one, range(processes)))
+
+
 def run(data: Path) -> None:
     import torch
 
@@ -100,21 +113,13 @@ def run(data: Path) -> None:
     print(f"{torch.get_num_threads()} threads; CUDA: {torch.cuda.is_available()}")
     for backbone, name, size, count in NETWORKS:
         count *= 20 if torch.cuda.is_available() else 1
-        job = json.dumps([every[:count], backbone, name, size])
-        rates = {
-            kind: float(
-                subprocess.check_output(
-                    [sys.executable, __file__, kind], input=job.encode()
-                ).split()[-1]
-            )
-            for kind in CONTENDERS
-        }
+        job = [every[:count], backbone, name, size]
+        rates = {kind: rate(kind, job) for kind in CONTENDERS}
+        if not torch.cuda.is_available():
+            rates["side by side"] = rate("cxrflow", job, min(4, torch.get_num_threads()))
         print(f"{backbone}, {size} px, batch {BATCH}")
-        for kind, rate in rates.items():
-            print(
-                f"  {kind:18} {rate:6.1f} images/s; cxrflow is {rates['cxrflow'] / rate:.2f}x",
-                flush=True,
-            )
+        for kind, own in rates.items():
+            print(f"  {kind:18} {own:6.1f} images/s; cxrflow is {rates['cxrflow'] / own:.2f}x")
 
 
 if __name__ == "__main__":

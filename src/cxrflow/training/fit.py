@@ -49,6 +49,8 @@ class Fit:
             network.trunk.freeze(settings.freeze, network.design.preprocessing.example(self.device))
         self.optimiser = _optimiser(network, settings)
         self.feeds = Feed(self.train, self.device), Feed(self.stop, self.device)
+        self.size = 0
+        """The side of the last epoch's images."""
         self.parts = 1
         """Passes that a batch is split into, so that it fits in memory."""
         self.peaks = [group["lr"] for group in self.optimiser.param_groups]
@@ -104,7 +106,9 @@ class Fit:
         batches = self.feeds[0].batches(settings.batch, grown, random.permutation(len(self.train)))
         total = torch.zeros((), device=self.device)
         self.network.train()
-        reuse_memory()
+        if grown.size != self.size:
+            reuse_memory()
+            self.size = grown.size
         for step, batch in enumerate(progress(batches, f"{self.name}, epoch {epoch + 1}", steps)):
             done = (epoch + (step + 0.5) / steps) / self.epochs
             for group, peak in zip(self.optimiser.param_groups, self.peaks, strict=True):
