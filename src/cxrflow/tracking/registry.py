@@ -112,7 +112,7 @@ def find(client: MlflowClient, uri: str) -> ModelVersion:
 
 def download_evaluation(tracker: Tracker, version: ModelVersion, into: Path) -> Path:
     """Fetch the tables and figures of an ensemble's latest evaluation in its own study."""
-    run_id = version.tags.get(EVALUATION, version.run_id)
+    run_id = version.tags.get(EVALUATION) or str(version.run_id)
     into.mkdir(parents=True)
     return Path(tracker.client.download_artifacts(run_id, "", str(into)))
 

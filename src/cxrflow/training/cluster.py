@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cxrflow.errors import InputError
 from cxrflow.training.jobs import code_version
@@ -42,7 +42,7 @@ def run_on_ray(address: str, tasks: Sequence["Task[T]"], threads: int | None) ->
             "compute.threads in params.yaml.",
         )
     needs = {"num_cpus": threads, "num_gpus": int("GPU" in usable[0]), "max_retries": RETRIES}
-    remote = ray.remote(_work).options(**needs)  # type: ignore[arg-type]
+    remote: Any = ray.remote(_work).options(**needs)
     for started in [remote.remote(task, threads, code_version()) for task in tasks]:
         try:
             yield ray.get(started)
