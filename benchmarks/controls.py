@@ -1,6 +1,6 @@
 """Studies of phantoms whose verdict is known, to hold the audits and the gate to.
 
-    python benchmarks/controls.py --work /tmp/controls [--seeds 0 1 2 3 4]
+    python benchmarks/controls.py --work FOLDER [--seeds 0 1 2 3 4]
 
 Each is the default recipe with two members at 128 px, on 240 patients, with every stage run in one
 process. The exit code is 1 if any study is not promoted, or refused, for the reason expected.

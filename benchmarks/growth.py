@@ -1,6 +1,6 @@
 """Each stage's and command's time on a study of small phantoms, and on one ten times as large.
 
-    python benchmarks/growth.py --work /tmp/growth [--images 6000]
+    python benchmarks/growth.py --work FOLDER [--images 6000]
 
 The study is the default recipe with two members at 64 px. Last, its test scores are repeated to
 10,000 and 100,000 radiographs, and evaluated and reported again.

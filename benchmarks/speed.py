@@ -1,6 +1,6 @@
 """cxrflow beside its peers, in one run: training, time to an AUC, and prediction.
 
-    python benchmarks/speed.py [PART ...] --data ../shared/data --work /tmp/speed
+    python benchmarks/speed.py [PART ...] --data FOLDER --work FOLDER
 
 Without a PART it runs them all, which takes about an hour on two cores. Keep the machine idle.
 """

@@ -1,6 +1,6 @@
 """Build a study from real radiographs as a user would, and print its time, memory and AUC.
 
-    python benchmarks/study.py NAME --data ../shared/data --work /tmp/studies
+    python benchmarks/study.py NAME --data FOLDER --work FOLDER
 
 NAME is a file in benchmarks/studies: the source and recipe for `cxrflow init`, and the params that
 are then overridden. The recipes themselves are not edited.
