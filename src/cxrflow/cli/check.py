@@ -5,7 +5,7 @@ import json
 import shlex
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cxrflow.errors import InputError
 
@@ -49,6 +49,15 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def source_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Those options, as `describe_source` takes them."""
+    return {
+        "patient_pattern": args.patient_pattern,
+        "one_image_per_patient": args.one_image_per_patient,
+        "columns": dict(args.column),
+    }
+
+
 def run(args: argparse.Namespace) -> int:
     from cxrflow.data.check import check_source
     from cxrflow.data.contact_sheet import write_contact_sheet
@@ -56,13 +65,7 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.data.sources import describe_source
     from cxrflow.data.store import ImageStore
 
-    source = describe_source(
-        args.manifest or args.data,
-        args.labels,
-        patient_pattern=args.patient_pattern,
-        one_image_per_patient=args.one_image_per_patient,
-        columns=dict(args.column),
-    )
+    source = describe_source(args.manifest or args.data, args.labels, **source_options(args))
     settings = DataSettings(sources={"data": source}, date_order=args.date_order)
     if args.contact_sheet and args.contact_sheet.suffix.lower() != ".png":
         raise InputError("bad_param", f"--contact-sheet {args.contact_sheet}: name a .png file.")

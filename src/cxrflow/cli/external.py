@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cxrflow.cli.check import add_source_options
+from cxrflow.cli.check import add_source_options, source_options
 from cxrflow.errors import InputError
 from cxrflow.stages.study import Study
 
@@ -37,13 +37,9 @@ def run(args: argparse.Namespace) -> int:
     if args.folder.exists():
         raise InputError("folder_exists", f"{args.folder} exists. Name a new folder.")
     study = Study(args.study)
-    source = describe_source(
-        args.data,
-        args.labels,
-        patient_pattern=args.patient_pattern,
-        one_image_per_patient=args.one_image_per_patient,
-        columns=dict(args.column),
-    ).model_copy(update={"values": dict(args.value)})
+    source = describe_source(args.data, args.labels, **source_options(args)).model_copy(
+        update={"values": dict(args.value)}
+    )
     if args.folder.resolve().is_relative_to(Path(source.path).resolve()):
         raise InputError(
             "study_in_source", f"{args.folder} is among the radiographs. Name another."

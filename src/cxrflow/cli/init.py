@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from cxrflow.cli.check import add_source_options
+from cxrflow.cli.check import add_source_options, source_options
 from cxrflow.stages.template import create_study, recipes
 
 
@@ -24,13 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from cxrflow.data.sources import suggest
 
-    found = suggest(
-        args.data,
-        args.labels,
-        patient_pattern=args.patient_pattern,
-        one_image_per_patient=args.one_image_per_patient,
-        columns=dict(args.column),
-    )
+    found = suggest(args.data, args.labels, **source_options(args))
     root = args.folder.resolve()
     params = create_study(root, args.recipe, found)
     print(f"Wrote the study {params.name} to {args.folder}. Its settings are in params.yaml.")

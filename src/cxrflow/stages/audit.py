@@ -14,13 +14,11 @@ from cxrflow.data.split import read_split
 from cxrflow.data.store import ImageStore
 from cxrflow.data.table import write_table
 from cxrflow.localization.settings import MapChoice
-from cxrflow.models.contents import DECISION
 from cxrflow.models.predictor import Predictor
 from cxrflow.stages import history
 from cxrflow.stages.imported import splits_beside
-from cxrflow.stages.results import phase_scores, results_mark
+from cxrflow.stages.results import phase_scores, read_decision, results_mark
 from cxrflow.stages.study import Study
-from cxrflow.stats.decision import Decision
 from cxrflow.stats.finding import Finding
 
 ADVICE = "Set split.keep to the split.csv of the study that the reused model comes from."
@@ -29,7 +27,7 @@ ADVICE = "Set split.keep to the split.csv of the study that the reused model com
 def run(study: Study) -> None:
     params = study.params
     last = phase_scores(study, params.phases[-1].name)
-    decision = Decision.model_validate(read_json(study.model / DECISION))
+    decision = read_decision(study)
     subject = Subject(
         last.served(decision, params.evaluate.side),
         last.unscored("train"),

@@ -7,14 +7,13 @@ from cxrflow.audit.ledger import count_judged
 from cxrflow.data.table import column_name, write_table
 from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
-from cxrflow.models.contents import DECISION
 from cxrflow.report.blocks import interval
 from cxrflow.report.candidates import PhaseScores, calibration_note, model_tables, threshold_rows
 from cxrflow.report.evaluation import evaluate, headline
 from cxrflow.report.figures.models import search
 from cxrflow.report.plotting import draw
 from cxrflow.stages.readers import without_names
-from cxrflow.stages.results import phase_scores
+from cxrflow.stages.results import phase_scores, read_decision
 from cxrflow.stages.study import Study
 from cxrflow.stats.calls import read_calls
 from cxrflow.stats.decision import Decision
@@ -32,7 +31,7 @@ PLOTS = {
 def run(study: Study) -> None:
     settings = study.params.evaluate
     side = settings.side
-    decision = Decision.model_validate(read_json(study.model / DECISION))
+    decision = read_decision(study)
     candidates = read_json(study.candidates)
     phases = [phase_scores(study, phase.name) for phase in study.params.phases]
     last = phases[-1]

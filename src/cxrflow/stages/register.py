@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cxrflow.atomic import read_json, write_json
 from cxrflow.data.seen import Seen
-from cxrflow.digest import digest, digest_code, digest_files
+from cxrflow.digest import digest, digest_files
 from cxrflow.models.contents import CROPPER, HEAT, SEEN, WEIGHTS, Contents, member_file
 from cxrflow.records import Record, flatten, read_records
 from cxrflow.report.card import model_card
@@ -16,7 +16,7 @@ from cxrflow.report.facts import NOTICE
 from cxrflow.stages.chapters import read_metrics
 from cxrflow.stages.history import seen_by
 from cxrflow.stages.report import gather
-from cxrflow.stages.results import require_audited
+from cxrflow.stages.results import digests, require_audited
 from cxrflow.stages.study import Study
 from cxrflow.tracking.registry import EVALUATION, register
 from cxrflow.tracking.runs import publish
@@ -90,7 +90,7 @@ def _history(study: Study, phase: str | None) -> Seen:
 
 
 def _ensemble_record(study: Study, served: Contents, members: list[dict[str, str]]) -> Record:
-    figures = read_json(study.metrics)
+    figures, marks = read_json(study.metrics), digests(study)
     validation = figures.pop("validation")
     # MLflow sorts metrics by name, so this AUC comes first, in the same column as the members'.
     metrics = flatten(validation.pop("auc"), "auc_validation")
@@ -102,8 +102,8 @@ def _ensemble_record(study: Study, served: Contents, members: list[dict[str, str
         "classes": served.classes,
         "rule": served.rule,
         "parent": ", ".join(map(_uri, members)),
-        "data_digest": digest_files(study.split),
-        "code_version": digest(*map(digest_code, ("models", "training", "stats"))),
+        "data_digest": marks["split"],
+        "code_version": marks["code"],
     }
     numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
     key = digest(digest_files(study.model), digest_files(study.evaluation))

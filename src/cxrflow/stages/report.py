@@ -5,7 +5,6 @@ from importlib.metadata import version
 
 from cxrflow.atomic import read_json, write_text
 from cxrflow.data.table import read_table
-from cxrflow.digest import digest, digest_code, digest_files
 from cxrflow.records import read_records
 from cxrflow.report.blocks import Picture
 from cxrflow.report.facts import Facts
@@ -13,6 +12,7 @@ from cxrflow.report.manuscript import write_manuscript
 from cxrflow.report.page import render
 from cxrflow.report.results import Evaluation
 from cxrflow.stages.chapters import read_blocks
+from cxrflow.stages.results import digests
 from cxrflow.stages.study import Study
 
 LIBRARIES = ("cxrflow", "torch", "timm", "numpy", "scipy", "scikit-learn", "pydicom", "optuna")
@@ -48,11 +48,7 @@ def gather(study: Study) -> Facts:
         params=study.params.model_dump(mode="json"),
         records=[r for job in (study.segment, study.tune, study.train) for r in read_records(job)],
         ensembles=[model for model in models if model["kind"] == "ensemble"],
-        # The same two that MLflow shows on the ensemble's run.
-        digests={
-            "split": digest_files(study.split),
-            "code": digest(*map(digest_code, ("models", "training", "stats"))),
-        },
+        digests=digests(study),
         libraries={name: version(name) for name in LIBRARIES},
     )
 

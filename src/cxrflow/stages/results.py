@@ -4,16 +4,28 @@ import numpy as np
 
 from cxrflow.atomic import read_json
 from cxrflow.data.phases import read_phase
-from cxrflow.digest import digest, digest_files
+from cxrflow.digest import digest, digest_code, digest_files
 from cxrflow.errors import InputError
+from cxrflow.models.contents import DECISION
 from cxrflow.report.candidates import PhaseScores
 from cxrflow.stages.study import Study
+from cxrflow.stats.decision import Decision
 
 
 def phase_scores(study: Study, name: str) -> PhaseScores:
     with np.load(study.scores / f"{name}.npz") as arrays:
         data = read_phase(study.phase_file(name))
         return PhaseScores(data, dict(arrays), study.params.evaluate)
+
+
+def read_decision(study: Study) -> Decision:
+    return Decision.model_validate(read_json(study.model / DECISION))
+
+
+def digests(study: Study) -> dict[str, str]:
+    """Of the split and the code behind the results, for MLflow and the report alike."""
+    code = digest(*map(digest_code, ("models", "training", "stats")))
+    return {"split": digest_files(study.split), "code": code}
 
 
 def results_mark(study: Study) -> str:

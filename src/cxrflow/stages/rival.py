@@ -6,16 +6,14 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from cxrflow.atomic import read_json
 from cxrflow.audit import gate
 from cxrflow.data.seen import Seen
 from cxrflow.data.store import ImageStore
-from cxrflow.models.contents import DECISION
 from cxrflow.serving import Scorer
 from cxrflow.stages import history
-from cxrflow.stages.results import phase_scores
+from cxrflow.stages.results import phase_scores, read_decision
 from cxrflow.stages.study import Study
-from cxrflow.stats.decision import Decision, scored
+from cxrflow.stats.decision import scored
 from cxrflow.stats.finding import Finding
 from cxrflow.tracking.registry import download
 
@@ -24,7 +22,7 @@ def against_staging(study: Study, version: str) -> Finding:
     with TemporaryDirectory() as scratch:
         uri = f"models:/{study.params.name}/{version}"
         rival = Scorer(download(study.tracker, uri, Path(scratch)))
-    decision = Decision.model_validate(read_json(study.model / DECISION))
+    decision = read_decision(study)
     candidate = phase_scores(study, study.params.phases[-1].name).served(decision, "validation")
     theirs = rival.predictor.contents
     if _question(theirs.task, theirs.classes) != _question(decision.task, decision.classes):
