@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cxrflow.data.table import read_table
+from cxrflow.stats.columns import numbers, refuse, require, to_classes, to_flags
 from cxrflow.stats.estimate import Bools, Ints
-from cxrflow.stats.predictions import numbers, refuse, require, to_classes, to_flags
 from cxrflow.stats.readers import Reading, Readings
 from cxrflow.stats.scored import Scored, rarest_class
 

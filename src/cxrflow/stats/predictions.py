@@ -8,17 +8,14 @@ import pandas as pd
 
 from cxrflow.data.manifest import heading_of
 from cxrflow.data.numbers import to_numbers
-from cxrflow.data.spellings import NO_FINDING
 from cxrflow.data.table import column_name, read_table
 from cxrflow.errors import InputError
+from cxrflow.stats.columns import NO, NO_CLASS, YES, numbers, refuse, require, to_classes, to_flags
 from cxrflow.stats.decision import call_columns
 from cxrflow.stats.estimate import Bools, Floats
 from cxrflow.stats.scored import MOST_LIKELY, Scored, likeliest, number_patients
 from cxrflow.stats.settings import EvaluateSettings
 
-YES = ("1", "1.0", "1,0", "true", "yes", "y", "positive", "pos")
-NO = ("0", "0.0", "0,0", "false", "no", "n", "negative", "neg")
-NO_CLASS = {"", *map(column_name, NO_FINDING)}
 MOST_CLASSES = 100
 AS_IN_SHEETS = ("image_id", "patient_id", "vendor", "site", "sex", "age")
 
@@ -78,54 +75,6 @@ def read_predictions(
             "one_class", f"{path}: every row has the same label. An AUC needs two classes."
         )
     return scored, {f"score_{name}": values for name, values in others.items()}
-
-
-def require(rows: pd.DataFrame, columns: Sequence[str], path: Path) -> None:
-    for name in columns:
-        if name not in rows:
-            raise InputError(
-                "missing_column",
-                f'{path} has no column "{name}". Its columns are: {", ".join(rows.columns[:30])}.',
-            )
-    if rows.empty:
-        raise InputError("empty_file", f"{path} has a header but no rows.")
-
-
-def refuse(cells: pd.Series, bad: pd.Series | Bools, path: Path, cause: str, why: str) -> None:
-    """Name the first bad cell, if there is one."""
-    if bad.any():
-        found = cells[bad]
-        shown = f'{cells.name} "{found.iloc[0]}"' if found.iloc[0] else cells.name
-        more = f" ({len(found):,} rows have this fault)" if len(found) > 1 else ""
-        raise InputError(cause, f"{path}, row {found.index[0]}: {shown} {why}{more}.")
-
-
-def numbers(cells: pd.Series, path: Path) -> Floats:
-    values = to_numbers(cells, path)
-    refuse(cells, values.isna(), path, "not_a_number", "is missing. Give a number or drop the row")
-    return values.to_numpy(np.float64)
-
-
-def to_flags(cells: pd.Series, path: Path, classes: Sequence[str] = ()) -> Bools:
-    """One column from cells that say yes or no, or name one of two classes, the positive last."""
-    meaning = dict.fromkeys(NO, 0) | dict.fromkeys(YES, 1)
-    meaning |= {column_name(name): flag for flag, name in enumerate(classes)}
-    flags = cells.map({cell: meaning.get(column_name(cell), -1) for cell in cells.unique()})
-    named = "" if set(classes) <= {*NO, *YES} else f', or "{classes[1]}" or "{classes[0]}"'
-    refuse(cells, flags < 0, path, "unknown_label", f"is unclear. Write 1 or 0{named}")
-    return (flags == 1).to_numpy()[:, None]
-
-
-def to_classes(cells: pd.Series, classes: Sequence[str], path: Path) -> Bools:
-    """A column for each class from cells that name classes, joined by |."""
-    keys, (codes, kinds) = [column_name(name) for name in classes], pd.factorize(cells)
-    named = [{column_name(part) for part in kind.split("|")} for kind in kinds]
-    unknown = np.array([bool(own - {*keys, *NO_CLASS}) for own in named])[codes]
-    refuse(cells, unknown, path, "unknown_label", f"is not a scored class: {', '.join(classes)}")
-    if all(len(own) == 1 and own <= {"", *keys} for own in named):
-        why = 'is blank. Name a class, or write "none" for a radiograph with no finding'
-        refuse(cells, cells == "", path, "unknown_label", why)
-    return np.array([[key in own for key in keys] for own in named])[codes]
 
 
 def _binary_truth(
