@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from cxrflow.report.blocks import count, estimate_of, interval, number, rate
+from cxrflow.report.blocks import count, estimate_of, interval, number, one_line
 from cxrflow.report.facts import NOTICE, Facts
-from cxrflow.report.methods import counted, ensemble
+from cxrflow.report.phrases import both_rates, counted, ensemble
 from cxrflow.stats.finding import FAIL, PASS
 from cxrflow.stats.scored import MACRO
 
@@ -51,8 +51,7 @@ def _text(text: str, room: int) -> str:
     """One line that Markdown shows as it was typed, cut to `room` characters."""
     # Character references, as MLflow's renderer knows only some of the backslash escapes.
     special = r"[\\`*\[\]<>&|#~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)] "
-    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    safe = re.sub(special, lambda found: f"&#{ord(found[0][0])};{found[0][1:]}", line)
+    safe = re.sub(special, lambda found: f"&#{ord(found[0][0])};{found[0][1:]}", one_line(text))
     return safe if len(safe) <= room else re.sub(r"&#?\d*$", "", safe[: room - 1]) + "…"
 
 
@@ -93,10 +92,7 @@ def _points(facts: Facts) -> Iterator[str]:
         where = " (macro means)" * len(facts.by_class)
         if point in thresholds:
             where = f" (score of {number(thresholds[point], '{:.4g}'.format)} or more)"
-        yield (
-            f"{_text(point.replace('_', ' ').capitalize(), 40)}{where}: sensitivity "
-            f"{rate(rates['sensitivity'])}, specificity {rate(rates['specificity'])}."
-        )
+        yield f"{_text(point.replace('_', ' ').capitalize(), 40)}{where}: {both_rates(rates)}."
 
 
 def _audits(facts: Facts) -> Iterator[str]:

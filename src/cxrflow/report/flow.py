@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cxrflow.report.blocks import count
+from cxrflow.report.blocks import count, one_line
 from cxrflow.report.templates import fill
 
 WIDTH, LINE, PADDING, GAP = 680, 16, 7, 10
@@ -57,5 +57,4 @@ def _counts(row: Counts, prefix: str = "") -> list[str]:
 
 
 def _wrapped(text: str, width: int) -> list[str]:
-    # XML cannot hold control characters.
-    return textwrap.wrap("".join(c if c.isprintable() else " " for c in text), width)
+    return textwrap.wrap(one_line(text), width)

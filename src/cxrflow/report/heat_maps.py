@@ -8,7 +8,7 @@ import pandas as pd
 from cxrflow.localization.comparison import ENOUGH_BOXED, SERVED
 from cxrflow.localization.scores import Row
 from cxrflow.report.agreement import Tables, precision
-from cxrflow.report.blocks import FIGURE, Block, interval, table
+from cxrflow.report.blocks import FIGURE, Block, estimate_of, interval, table
 
 FIGURES = ["map", "iou", "hit_rate", "hit_rate_called"]
 
@@ -32,7 +32,7 @@ def verdicts(models: pd.DataFrame) -> Iterator[str]:
     for against, rows in models.groupby("against", sort=False):
         served = rows[rows["name"] == SERVED].iloc[0]
         blind = rows[rows["kind"] == "image-blind"].sort_values("map").iloc[-1]
-        estimate = {"value": served["map"], "low": served["map_low"], "high": served["map_high"]}
+        estimate = estimate_of(served, "map")
         verdict = "is not clearly above"
         if served["map"] <= blind["map"]:
             verdict = "does NOT beat"

@@ -1,15 +1,13 @@
 """The methods paragraph, from the records of what ran. It holds no path, file name or id."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from cxrflow.records import Record
 from cxrflow.report.blocks import count, listed
 from cxrflow.report.facts import Facts
+from cxrflow.report.phrases import counted, ensemble, span, starts
 from cxrflow.stats.finding import NOT_CHECKED
 
-STARTS = {"imagenet": "ImageNet weights", "random": "random weights", "file": "supplied weights"}
-RULES = {"weighted": "weighted mean", "vote": "vote"}
 OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 SPLITS = {
     "patient": "at random",
@@ -37,31 +35,6 @@ def methods(facts: Facts) -> str:
     if facts.served:
         parts += [_split, _images, _search, _training, _decision]
     return " ".join(sentence for part in (*parts, _analysis) for sentence in part(facts))
-
-
-def span(values: Iterable[float], style: str = ",.0f") -> str:
-    """5, or 3 to 5."""
-    ordered = sorted(values)
-    return " to ".join(dict.fromkeys(format(end, style) for end in (ordered[0], ordered[-1])))
-
-
-def ensemble(served: Mapping[str, Any]) -> str:
-    if len(served["members"]) == 1:
-        return "a single network"
-    rule = RULES.get(served["rule"], served["rule"].replace("_", " "))
-    return f"the {rule} of {len(served['members'])} networks"
-
-
-def starts(jobs: Sequence[Record], facts: Facts) -> str:
-    known = STARTS | {
-        job.name: f"the weights of phase “{job.params['phase']}”" for job in facts.records
-    }
-    found = (known.get(job.params["parent"], "a registered model's weights") for job in jobs)
-    return " or ".join(dict.fromkeys(found))
-
-
-def counted(row: Mapping[str, Any]) -> str:
-    return f"{count(row['images'], 'radiograph')} of {count(row['patients'], 'patient')}"
 
 
 def _cohort(facts: Facts) -> Iterator[str]:

@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cxrflow.report.blocks import one_line
 from cxrflow.stats.estimate import Floats
 from cxrflow.stats.readers import Readings
 from cxrflow.stats.scored import Scored
@@ -85,7 +86,7 @@ def marker(number: int) -> str:
 
 def short(text: object, width: int = 24) -> str:
     """A user's text as a label: one printable line, cut in the middle if it is long."""
-    line = " ".join("".join(c if c.isprintable() and c != "_" else " " for c in str(text)).split())
+    line = one_line(str(text).replace("_", " "))
     half = (width - 1) // 2
     return line if len(line) <= width else f"{line[:half]}…{line[-half:]}"
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from cxrflow.report.blocks import Block, count, interval, listed, plain
 from cxrflow.report.facts import Facts
-from cxrflow.report.methods import ensemble, starts
+from cxrflow.report.phrases import ensemble, starts
 
 
 def checklist(facts: Facts) -> Iterator[Block]:

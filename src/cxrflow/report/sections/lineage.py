@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cxrflow.report.blocks import Block, Table, plain
 from cxrflow.report.facts import Facts
-from cxrflow.report.methods import STARTS, span
+from cxrflow.report.phrases import STARTS, span
 
 DIGESTS = {"split": "Digest of the split", "code": "Digest of the training and statistics code"}
 

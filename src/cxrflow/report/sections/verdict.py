@@ -2,18 +2,9 @@
 
 from collections.abc import Iterator
 
-from cxrflow.report.blocks import (
-    Banner,
-    Block,
-    Glance,
-    Heading,
-    Tone,
-    count,
-    interval,
-    listed,
-    rate,
-)
+from cxrflow.report.blocks import Banner, Block, Glance, Heading, Tone, count, interval, listed
 from cxrflow.report.facts import Facts
+from cxrflow.report.phrases import both_rates
 from cxrflow.report.sections import external
 from cxrflow.stats.finding import FAIL, NOT_CHECKED
 
@@ -124,7 +115,7 @@ def _headline(facts: Facts) -> Banner:
     if facts.internal is None:
         lines += [
             f"{point.replace('_', ' ').capitalize()}{' (macro means)' * len(facts.by_class)}: "
-            f"sensitivity {rate(rates['sensitivity'])}, specificity {rate(rates['specificity'])}."
+            f"{both_rates(rates)}."
             for point, rates in figures["operating_points"].items()
         ]
     if facts.failed:

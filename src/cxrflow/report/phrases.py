@@ -1,0 +1,40 @@
+"""Phrases that the methods, the model card and the report's sections share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from cxrflow.records import Record
+from cxrflow.report.blocks import count, rate
+from cxrflow.report.facts import Facts
+
+STARTS = {"imagenet": "ImageNet weights", "random": "random weights", "file": "supplied weights"}
+RULES = {"weighted": "weighted mean", "vote": "vote"}
+
+
+def span(values: Iterable[float], style: str = ",.0f") -> str:
+    """5, or 3 to 5."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(format(end, style) for end in (ordered[0], ordered[-1])))
+
+
+def ensemble(served: Mapping[str, Any]) -> str:
+    if len(served["members"]) == 1:
+        return "a single network"
+    rule = RULES.get(served["rule"], served["rule"].replace("_", " "))
+    return f"the {rule} of {len(served['members'])} networks"
+
+
+def starts(jobs: Sequence[Record], facts: Facts) -> str:
+    known = STARTS | {
+        job.name: f"the weights of phase “{job.params['phase']}”" for job in facts.records
+    }
+    found = (known.get(job.params["parent"], "a registered model's weights") for job in jobs)
+    return " or ".join(dict.fromkeys(found))
+
+
+def counted(row: Mapping[str, Any]) -> str:
+    return f"{count(row['images'], 'radiograph')} of {count(row['patients'], 'patient')}"
+
+
+def both_rates(rates: Mapping[str, Any]) -> str:
+    return f"sensitivity {rate(rates['sensitivity'])}, specificity {rate(rates['specificity'])}"
