@@ -21,3 +21,9 @@ def test_each_word_for_no_finding_names_no_class(tmp_path, clear):
 def test_a_second_word_for_no_finding_is_not_taken_for_the_disease(tmp_path, other):
     with pytest.raises(InputError):
         truth(tmp_path, f"label,score\nnormal,0.9\n{other},0.1\n")
+
+
+def test_a_subgroup_may_be_asked_for_by_the_tables_own_heading(tmp_path):
+    (path := tmp_path / "scores.csv").write_text("label,score,Projection\n1,0.9,PA\n0,0.1,AP\n")
+    scored, _ = read_predictions(path, EvaluateSettings(subgroups=["Projection"]))
+    assert scored.rows["view"].tolist() == ["PA", "AP"]

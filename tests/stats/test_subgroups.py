@@ -56,6 +56,14 @@ def test_small_and_one_class_groups_say_so(binary):
     assert tables["subgroup_tests"] == []
 
 
+def test_results_are_broken_down_by_view(binary):
+    # One of the nine pairs of AP radiographs is misranked, and none of the PA ones.
+    scores = [0.1, 0.2, 0.5, 0.4, 0.8, 0.9, 0.1, 0.2, 0.3, 0.4, 0.8, 0.9]
+    scored = binary([0, 0, 0, 1, 1, 1] * 2, scores, view=["AP"] * 6 + ["PA"] * 6)
+    rows = subgroup_tables(scored)["subgroups"]
+    assert {row["group"]: row["auc"] for row in rows} == approx({"AP": 8 / 9, "PA": 1})
+
+
 def test_an_age_band_starts_on_the_birthday(binary):
     groups = groupings(binary([0, 1] * 2, [0.5] * 4, age=[17.9, 18, 75, np.nan]))["age"]
     assert list(groups) == ["under 18", "18-29", "75+", "(not recorded)"]

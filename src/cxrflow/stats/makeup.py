@@ -13,7 +13,7 @@ ALL = "(all)"
 
 def makeup_tables(cohort: Scored) -> dict[str, list[Row]]:
     """Only the truth and the rows are read. Rows without a `split` are one side."""
-    rows, groups = cohort.rows, groupings(cohort, also=["view"])
+    rows, groups = cohort.rows, groupings(cohort)
     known = "split" in rows and rows["split"].isin(SIDES).all()
     sides = {s: (rows["split"] == s).to_numpy() for s in SIDES} if known else {"all": True}
     classes = {ALL: np.ones(len(rows), bool)} | dict(

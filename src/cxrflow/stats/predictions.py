@@ -15,9 +15,10 @@ from cxrflow.stats.decision import call_columns
 from cxrflow.stats.estimate import Bools, Floats
 from cxrflow.stats.scored import MOST_LIKELY, Scored, likeliest, number_patients
 from cxrflow.stats.settings import EvaluateSettings
+from cxrflow.stats.subgroups import STANDARD
 
 MOST_CLASSES = 100
-AS_IN_SHEETS = ("image_id", "patient_id", "vendor", "site", "sex", "age")
+AS_IN_SHEETS = ("image_id", "patient_id", *STANDARD)
 
 
 def read_predictions(
@@ -32,7 +33,8 @@ def read_predictions(
     # As in a label sheet. A column of patients that went unnoticed would narrow every interval.
     headings = {heading_of(name, rows.columns): name for name in AS_IN_SHEETS}
     rows = rows.rename(columns=headings)
-    require(rows, ["label", *map(column_name, settings.subgroups)], path)
+    asked = map(column_name, settings.subgroups)
+    require(rows, ["label", *(headings.get(name, name) for name in asked)], path)
     for name in {"image_id", "patient_id", "patient_group"}.intersection(rows):
         refuse(rows[name], rows[name] == "", path, "missing_id", "is blank. Fill it in")
     if "image_id" in rows:

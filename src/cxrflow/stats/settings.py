@@ -67,7 +67,7 @@ class EvaluateSettings(Section):
     calls: Path | None = None
     """A table of readers' calls on test radiographs: image_id, reader, and call or rating."""
     subgroups: list[str] = Field(default=[])
-    """Columns to break the results down by, besides vendor, site, sex and age band."""
+    """Columns to break the results down by, besides vendor, site, sex, age band and view."""
     age_bands: list[Annotated[int, Field(gt=0)]] = Field(default=[18, 30, 45, 60, 75], min_length=1)
     """The ages, in years, at which a new age band starts."""
 

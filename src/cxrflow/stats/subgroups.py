@@ -1,4 +1,4 @@
-"""Performance by vendor, site, sex, age band and any other column, with pairwise tests."""
+"""Performance by vendor, site, sex, age band, view and any other column, with pairwise tests."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
@@ -13,7 +13,7 @@ from cxrflow.stats.measures import RATES, measure
 from cxrflow.stats.performance import Row, flatten
 from cxrflow.stats.scored import Scored
 
-STANDARD = ("vendor", "site", "sex", "age")
+STANDARD = ("vendor", "site", "sex", "age", "view")
 FEWEST_PATIENTS = 3
 MOST_GROUPS = 12
 UNKNOWN, OTHERS = "(not recorded)", "(smaller groups)"
