@@ -75,6 +75,12 @@ def test_the_cohort_table_counts_a_patients_age_and_sex_once(binary):
     assert [whole[k] for k in ("images", "patients", "age_mean", "female")] == [4, 2, 40, 1]
 
 
+def test_sex_is_read_as_in_a_label_sheet_not_by_its_first_letter(binary):
+    scored = binary([0, 1, 0], [0.5] * 3, sex=["Woman", "female", "missing"])
+    whole = makeup_tables(scored)["cohort"][0]
+    assert (whole["female"], whole["male"]) == (2, 0)
+
+
 def test_a_value_of_one_or_two_patients_is_never_shown_by_name(binary):
     columns = dict.fromkeys(["vendor", "site", "sex", "view"], ["F"] * 4 + ["Doe^Jane"] * 4)
     scored = binary([0, 1] * 4, np.linspace(0, 1, 8), [0, 1, 2, 3, 4, 4, 5, 5], **columns)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cxrflow.data.spellings import each, to_sex
 from cxrflow.data.strata import SIDES
 from cxrflow.stats.performance import Row
 from cxrflow.stats.scored import Scored
@@ -21,7 +22,7 @@ def makeup_tables(cohort: Scored) -> dict[str, list[Row]]:
     )
     # Patients are counted as the user names them, as in the flow chart.
     patients = pd.factorize(rows["patient_id"])[0] if "patient_id" in rows else cohort.patients
-    sex = pd.Series(rows.get("sex", ""), rows.index).str[:1].str.upper()
+    sex = each(pd.Series(rows.get("sex", ""), rows.index).fillna(""), to_sex)
     people = pd.DataFrame(
         {"age": rows.get("age", np.nan), "female": sex == "F", "male": sex == "M"}
     )
@@ -29,11 +30,11 @@ def makeup_tables(cohort: Scored) -> dict[str, list[Row]]:
     for side, on_side in sides.items():
         for name, in_class in classes.items():
             inside, key = on_side & in_class, {"side": side, "class": name}
-            each = people[inside].groupby(patients[inside]).mean()
-            row = key | {"images": int(inside.sum()), "patients": len(each)}
-            row |= {"age_mean": each["age"].mean(), "age_sd": each["age"].std()}
+            by_patient = people[inside].groupby(patients[inside]).mean()
+            row = key | {"images": int(inside.sum()), "patients": len(by_patient)}
+            row |= {"age_mean": by_patient["age"].mean(), "age_sd": by_patient["age"].std()}
             if "sex" in groups:
-                row |= {sex: int((each[sex] > 0).sum()) for sex in ("female", "male")}
+                row |= {sex: int((by_patient[sex] > 0).sum()) for sex in ("female", "male")}
             tables["cohort"].append(row)
             for column, members in groups.items():
                 for group, images in members.items():
