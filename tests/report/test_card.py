@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from cxrflow.report.candidates import threshold_rows
 from cxrflow.report.card import model_card
+from cxrflow.stats.decision import Decision
 from cxrflow.stats.finding import Finding
 
 OWN_TAGS = {"h1", "h2", "p", "strong", "ul", "li"}
@@ -24,6 +26,18 @@ def test_the_card_gives_the_figures_the_failure_and_the_notice(overridden):
     assert "Test: 180 radiographs of 90 patients." in card
     assert "Lungs hidden: **FAIL**" in card
     assert card.index("For research use. Not a medical device.") < card.index("1 audit failed")
+
+
+@pytest.mark.parametrize(
+    ("rule", "score"), [({"threshold": 0.4}, "uncalibrated score"), ({"sensitivity": 0.9}, "score")]
+)
+def test_the_card_says_which_score_a_threshold_is_on(facts, rule, score):
+    points = {"high_sensitivity": {"rule": rule, "thresholds": [0.4]}}
+    decision = Decision(classes=("a", "b"), task="binary", calibration=None, points=points)
+    facts = with_classes(facts, ["a", "b"])
+    facts.about["task"] = "binary"
+    facts.evaluation.tables["thresholds"] = pd.DataFrame(threshold_rows(decision))
+    assert f"High sensitivity ({score} of 0.4 or more)" in model_card(facts)
 
 
 @pytest.mark.parametrize(

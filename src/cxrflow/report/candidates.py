@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cxrflow.data.phases import PhaseData
 from cxrflow.errors import InputError
+from cxrflow.report.phrases import FIXED
 from cxrflow.stats import decision as rules
 from cxrflow.stats.comparison import model_row, paired_row, rescored
 from cxrflow.stats.estimate import UNDEFINED
@@ -99,7 +100,7 @@ def threshold_rows(decision: rules.Decision) -> Iterator[Row]:
         names = decision.classes[-len(fitted.thresholds) :]
         for name, threshold in zip(names, fitted.thresholds, strict=True):
             if kind == "threshold":
-                rule = "fixed, on the uncalibrated score"
+                rule = FIXED
             elif name in decision.unfitted:
                 rule = "not fitted: the validation data lack positives or negatives"
             else:

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from cxrflow.report.blocks import count, estimate_of, interval, number, one_line
 from cxrflow.report.facts import NOTICE, Facts
-from cxrflow.report.phrases import both_rates, counted, ensemble
+from cxrflow.report.phrases import FIXED, both_rates, counted, ensemble
 from cxrflow.stats.finding import FAIL, PASS
 from cxrflow.stats.scored import MACRO
 
@@ -87,11 +87,12 @@ def _points(facts: Facts) -> Iterator[str]:
     fitted = facts.evaluation.tables.get("thresholds")
     thresholds = {}
     if fitted is not None and not facts.by_class:
-        thresholds = dict(zip(fitted["point"], fitted["threshold"], strict=True))
+        thresholds = {row.point: row for row in fitted.itertuples()}
     for point, rates in facts.about["headline"]["operating_points"].items():
         where = " (macro means)" * len(facts.by_class)
-        if point in thresholds:
-            where = f" (score of {number(thresholds[point], '{:.4g}'.format)} or more)"
+        if row := thresholds.get(point):
+            score = "uncalibrated score" if row.rule == FIXED else "score"
+            where = f" ({score} of {number(row.threshold, '{:.4g}'.format)} or more)"
         yield f"{_text(point.replace('_', ' ').capitalize(), 40)}{where}: {both_rates(rates)}."
 
 
