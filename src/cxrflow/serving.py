@@ -98,20 +98,11 @@ class Scorer:
         score = float(np.mean([member.probabilities[row, choice.target] for member in members]))
         return {"heat": own, "boxes": heat.boxes_of(own, choice.threshold, score, size)}
 
-    def score_stored(
-        self, store: ImageStore, files: Sequence[str]
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The rule's probabilities for pictures of this model's size, and which are unfamiliar."""
-        raw, flags = (
-            np.zeros((len(files), len(self.outputs.contents.classes))),
-            np.zeros(len(files), bool),
-        )
-        starts = range(0, len(files), BATCH)
-        for start in progress(starts, "scoring batches", len(starts)):
-            pixels = store.take(files[(rows := slice(start, start + BATCH))])
-            raw[rows] = self.predictor(pixels).probabilities
-            flags[rows] = self.familiar and self.familiar.flags(pixels)
-        return raw, flags if self.familiar else None
+    def score_stored(self, store: ImageStore, files: Sequence[str]) -> np.ndarray:
+        """The rule's probabilities for pictures of this model's size."""
+        none = np.zeros((0, len(self.outputs.contents.classes)))
+        batches = store.batches(files, BATCH, "scoring batches")
+        return np.concatenate([none, *(self.predictor(each).probabilities for each in batches)])
 
     def score_files(self, paths: Sequence[Path], *, maps: bool = False) -> Iterator[pd.DataFrame]:
         """A table for each batch. A file that cannot be read has an `error` and no score."""

@@ -80,9 +80,15 @@ def test_a_rollback_holds_every_other_model_even_if_it_is_registered_again(tmp_p
         staging.roll_back(tracker, refused)
     assert staging.roll_back(tracker, None) == str(staging.staged(tracker).version) == "1"
     later = [register("b"), register("d")]
-    held = [staging.is_held(tracker, version) for version in ["1", "2", refused, *later]]
+    held = [
+        staging.is_held(staging.versions(tracker), version)
+        for version in ["1", "2", refused, *later]
+    ]
     assert held == [False, True, True, True, False]
     with pytest.raises(InputError, match="Name one of 2"):
         staging.roll_back(tracker, None)
     staging.roll_back(tracker, "2")
-    assert [staging.is_held(tracker, version) for version in "12"] == [True, False]
+    assert [staging.is_held(staging.versions(tracker), version) for version in "12"] == [
+        True,
+        False,
+    ]

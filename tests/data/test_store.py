@@ -11,6 +11,7 @@ from PIL import Image
 from cxrflow.data import decoding_pool, file_hashes, store
 from cxrflow.data.store import ImageStore
 from cxrflow.errors import InputError
+from cxrflow.identity import folder_identity
 
 PICTURES = np.random.default_rng(0).integers(256, size=(202, 8, 8), dtype=np.uint8)
 
@@ -74,14 +75,21 @@ def test_refused_files_keep_their_rows(images, paths, tmp_path):
     assert (rows.width[1], rows.file_format[1]) == (8, "PNG")
 
 
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[500] ^= 1
+    path.write_bytes(content)
+
+
 @pytest.mark.parametrize("suffix", ["pixels", "parquet"])
-@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 100)])
+@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 100), flip_a_bit])
 def test_a_damaged_shard_is_refused_and_then_rebuilt(images, paths, suffix, damage):
-    hashes = images.add(paths[:128]).file_hash
+    hashes, identity = images.add(paths[:128]).file_hash, folder_identity(images.root)
     damage(next(images.folder.glob(f"*.{suffix}")))
     with pytest.raises(InputError) as caught:
         ImageStore(images.root, 8).take(hashes)
     assert caught.value.cause == "stale_store"
+    assert folder_identity(images.root) != identity  # So the next `dvc repro` runs ingest.
     images.add(paths[:128])
     assert images.decoded == 64
     assert np.array_equal(images.take(hashes), PICTURES[:128])

@@ -99,6 +99,16 @@ def test_a_later_phase_inherits_all_but_the_dense_layer():
         Classifier(design("resnet18", "layer3")).inherit(parent)
 
 
+@pytest.mark.parametrize("place", [-1, b"dropout"])
+def test_weights_with_one_changed_bit_are_refused(tmp_path, place):
+    save_network(Classifier(design("resnet18", "layer2")), file := tmp_path / "network")
+    content = bytearray(file.read_bytes())
+    content[place if place == -1 else content.index(place) + len(b'dropout\\": ')] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(InputError, match="network is damaged"):
+        load_network(Classifier, file)
+
+
 def test_weights_from_a_newer_cxrflow_are_refused(tmp_path):
     write_tensors(tmp_path / "network", {"x": torch.zeros(1)}, {"format": 99})
     with pytest.raises(InputError, match="Upgrade"):

@@ -39,7 +39,9 @@ def test_a_network_learns_and_a_finished_job_is_not_run_again(planner, lesson):
 
 
 @pytest.mark.parametrize("optimiser", ["sgd", "adam", "adamw"])
-@pytest.mark.parametrize("damaged", [False, True])
+@pytest.mark.parametrize(
+    "damaged", [None, lambda whole: whole[:999], lambda whole: whole[:-4] + b"1234"]
+)
 def test_a_run_killed_mid_epoch_ends_with_the_weights_of_an_unbroken_one(
     planner, lesson, optimiser, damaged
 ):
@@ -51,7 +53,7 @@ def test_a_run_killed_mid_epoch_ends_with_the_weights_of_an_unbroken_one(
         broken.run()
     assert not broken.weights.exists()
     if damaged:
-        (broken.folder / "checkpoint.safetensors").write_bytes(b"half a file")
+        (file := broken.folder / "checkpoint.safetensors").write_bytes(damaged(file.read_bytes()))
     store.reads, store.kill_at = 0, None
     assert broken.run() == curves
     assert broken.weights.read_bytes() == whole.weights.read_bytes()
@@ -99,11 +101,13 @@ def test_a_backbone_with_random_weights_is_never_frozen(planner, lesson):
     assert job.settings.freeze is None
 
 
-def test_damaged_scores_are_computed_again(planner, lesson):
+def test_any_damaged_file_of_a_finished_job_is_made_again(planner, lesson):
     job = only_job(planner(), lesson)
-    record, file = train_and_score(job, lesson), job.folder / "validation.npz"
-    file.write_bytes(file.read_bytes()[:150])
-    assert train_and_score(job, lesson) == record
+    record = train_and_score(job, lesson)
+    for file in list(job.folder.iterdir()):
+        file.write_bytes((whole := file.read_bytes())[:50])
+        assert train_and_score(job, lesson) == record
+        assert file.read_bytes() == whole
 
 
 def test_a_loss_that_is_not_finite_stops_with_a_message(planner, lesson):

@@ -9,7 +9,6 @@ import numpy as np
 from cxrflow.data.store import ImageStore
 from cxrflow.localization.settings import MapChoice
 from cxrflow.models.contents import BATCH
-from cxrflow.progress import progress
 from cxrflow.stats.scored import Scored, rarest_class
 
 if TYPE_CHECKING:
@@ -30,10 +29,7 @@ class Subject:
     choice: MapChoice
 
     def pixels(self, radiographs: Scored, label: str) -> Iterator[np.ndarray]:
-        files = radiographs.rows["file_hash"].tolist()
-        starts = range(0, len(files), BATCH)
-        for start in progress(starts, label, len(starts)):
-            yield self.store.take(files[start : start + BATCH])
+        return self.store.batches(radiographs.rows["file_hash"].tolist(), BATCH, label)
 
 
 def learn(

@@ -8,7 +8,7 @@ import argparse
 import importlib
 import sys
 
-from cxrflow.errors import InputError
+from cxrflow.cli.failures import explain
 
 COMMANDS = {
     "init": "make a study from your radiographs",
@@ -41,8 +41,10 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         return int(args.run(args))
-    except (InputError, OSError) as error:
-        print(f"cxrflow: {error}", file=sys.stderr)
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        print(f"cxrflow: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

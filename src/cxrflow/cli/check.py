@@ -5,8 +5,9 @@ import json
 import shlex
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from cxrflow.cli.sources import add_source_options, source_options
 from cxrflow.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,35 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--contact-sheet", type=Path, metavar="PNG", help="draw the radiographs as they are stored"
     )
-
-
-def add_source_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--labels", type=Path, metavar="SHEET", help="the folder's label sheet")
-    parser.add_argument(
-        "--column",
-        type=_column,
-        action="append",
-        default=[],
-        metavar="OURS=YOURS",
-        help="your sheet's name for a column, such as label=PCR",
-    )
-    parser.add_argument(
-        "--patient-pattern", metavar="REGEX", help="its first group takes the patient from a path"
-    )
-    parser.add_argument(
-        "--one-image-per-patient",
-        action="store_true",
-        help="state that radiographs with no patient id are all of different people",
-    )
-
-
-def source_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Those options, as `describe_source` takes them."""
-    return {
-        "patient_pattern": args.patient_pattern,
-        "one_image_per_patient": args.one_image_per_patient,
-        "columns": dict(args.column),
-    }
 
 
 def run(args: argparse.Namespace) -> int:
@@ -106,10 +78,3 @@ def _init_command(args: argparse.Namespace) -> str:
     words += ["--patient-pattern", args.patient_pattern] if args.patient_pattern else []
     words += ["--one-image-per-patient"] if args.one_image_per_patient else []
     return shlex.join(words)
-
-
-def _column(text: str) -> tuple[str, str]:
-    ours, _, theirs = text.partition("=")
-    if not theirs:
-        raise argparse.ArgumentTypeError("write it as label=PCR")
-    return ours, theirs

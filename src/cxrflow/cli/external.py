@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cxrflow.cli.check import add_source_options, source_options
+from cxrflow.cli.sources import add_source_options, pair, source_options
 from cxrflow.errors import InputError
 from cxrflow.stages.study import Study
 
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--data", type=Path, required=True, metavar="PATH", help="their radiographs, as for init")
     add_source_options(parser)
     add("--date-order", choices=["day_first", "month_first"], help="of 03/04/2020")
-    pairs = {"type": _pair, "action": "append", "default": []}
+    pairs = {"type": pair, "action": "append", "default": []}
     add("--value", metavar="LABEL=CLASS", help="the class that a label means", **pairs)  # type: ignore[arg-type]
     add("--rule", metavar="KEY=VALUE", help="a key of `cohort`, such as min_age=18", **pairs)  # type: ignore[arg-type]
     add("--split", type=Path, help="the model's split.csv, if the patient ids are of one series")
@@ -76,10 +76,3 @@ def _rules(study: Study, given: dict[str, str]) -> "CohortSettings":
         ) from None
     values["cohort"] |= {"dates": {}} | own
     return check_params(values, "--rule").cohort
-
-
-def _pair(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not (key and equals):
-        raise argparse.ArgumentTypeError("write it with an = between the two")
-    return key, value

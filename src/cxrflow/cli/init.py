@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from cxrflow.cli.check import add_source_options, source_options
+from cxrflow.cli.sources import add_source_options, source_options
 from cxrflow.stages.template import create_study, recipes
 
 

@@ -34,12 +34,13 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(
             "bad_option", f"--override needs a reason, of at most {LONGEST_REASON:,} characters."
         )
-    if args.rollback is not None:
-        version = roll_back(study.tracker, args.rollback or None)
-        print(f"Rolled {study.params.name} back to version {version}.")
-        if not is_audited(study):
-            return 0
-    register.run(study)
-    promote.run(study, reason)
+    with study.alone():
+        if args.rollback is not None:
+            version = roll_back(study.tracker, args.rollback or None)
+            print(f"Rolled {study.params.name} back to version {version}.")
+            if not is_audited(study):
+                return 0
+        register.run(study)
+        promote.run(study, reason)
     print("Next: `dvc repro` brings the report up to date.")
     return 0

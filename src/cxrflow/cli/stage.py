@@ -13,5 +13,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    importlib.import_module(f"cxrflow.stages.{args.name}").run(Study(Path()))
+    with (study := Study(Path())).alone():
+        importlib.import_module(f"cxrflow.stages.{args.name}").run(study)
     return 0

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from cxrflow.atomic import read_json, write_json
-from cxrflow.errors import InputError
+from cxrflow.data.arrays import check_format
 
 FORMAT = 1
 BATCH = 16
@@ -42,17 +42,9 @@ class Contents:
     @classmethod
     def read(cls, folder: Path) -> "Contents":
         fields = read_json(folder / "model.json")
-        check_format(folder, fields.pop("format"))
+        check_format(folder, fields.pop("format"), FORMAT)
         return cls(**fields)
 
 
 def member_file(folder: Path, name: str) -> Path:
     return folder / f"{name}.safetensors"
-
-
-def check_format(path: Path, found: int) -> None:
-    if found > FORMAT:
-        raise InputError(
-            "newer_format",
-            f"{path} has format {found}, and this cxrflow reads up to {FORMAT}. Upgrade cxrflow.",
-        )

@@ -40,9 +40,8 @@ def _dilate(masks: torch.Tensor, reach: int) -> torch.Tensor:
 
 def _extent(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
-    return np.array([columns[0], rows[0]]) / len(mask), np.array(
-        [columns[-1] + 1, rows[-1] + 1]
-    ) / len(mask)
+    first, last = np.array([columns[[0, -1]], rows[[0, -1]]]).T
+    return first / len(mask), (last + 1) / len(mask)
 
 
 def is_plausible(mask: np.ndarray) -> bool:

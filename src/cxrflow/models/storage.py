@@ -1,18 +1,15 @@
 """A network as one safetensors file, whose header holds its design as JSON."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+import torch
 from torch import Tensor
 
-from cxrflow.atomic import writing
-from cxrflow.errors import InputError
+from cxrflow.data.arrays import read_arrays, write_arrays
 from cxrflow.models.classifier import Classifier, ClassifierDesign
-from cxrflow.models.contents import FORMAT, check_format
+from cxrflow.models.contents import FORMAT
 from cxrflow.models.preprocessing import Preprocessing
 from cxrflow.models.unet import UNet, UNetDesign
 
@@ -22,22 +19,13 @@ _DESIGNS = {Classifier: ClassifierDesign, UNet: UNetDesign}
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
-    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with writing(path) as scratch:
-        scratch.write_bytes(save(packed, {"cxrflow": json.dumps({"format": FORMAT, **header})}))
+    arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
+    write_arrays(path, arrays, **{"format": FORMAT} | header)
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads(file.metadata()["cxrflow"])
-            tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            "bad_weights", f"{path} is damaged. Delete its folder and run `dvc repro` again."
-        ) from error
-    check_format(path, header["format"])
-    return tensors, header
+    arrays, header = read_arrays(path, FORMAT)
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}, header
 
 
 def save_network(network: Network, path: Path) -> None:

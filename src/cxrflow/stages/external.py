@@ -21,6 +21,7 @@ from cxrflow.data.settings import DataSettings
 from cxrflow.data.store import ImageStore
 from cxrflow.data.table import write_table
 from cxrflow.errors import InputError
+from cxrflow.models.contents import BATCH
 from cxrflow.report.candidates import PhaseScores, calibration_note, threshold_rows
 from cxrflow.report.evaluation import evaluate
 from cxrflow.report.facts import Facts
@@ -58,7 +59,10 @@ def validate_externally(
         met = () if split is None else split.patient_id[split.split != "test"]
         visitors = admit(data, cohort, store, *_question(study, decision), scorer.seen, met)
         rows = visitors.phase.rows
-        raw, unfamiliar = scorer.score_stored(store, rows.file_hash.tolist())
+        raw, unfamiliar = scorer.score_stored(store, files := rows.file_hash.tolist()), None
+        if scorer.familiar:
+            batches = store.batches(files, BATCH, "comparing with its training pictures")
+            unfamiliar = np.concatenate(list(map(scorer.familiar.flags, batches)))
         arrays = {"image_id": rows.image_id.to_numpy(str), "served": raw}
         phase = PhaseScores(visitors.phase, arrays, settings)
         scored = replace(phase.served(decision, "test"), rows=rows.drop(columns="split"))

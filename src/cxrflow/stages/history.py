@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cxrflow.atomic import remove, writing
+from cxrflow.atomic import remove
 from cxrflow.audit.overlap import split_mark
 from cxrflow.data.fingerprints import fingerprints
 from cxrflow.data.phases import read_phase
@@ -27,8 +27,7 @@ def inherit(study: Study, references: Iterable[str], file: Path, *, unknown: boo
     if not parts:
         return remove(file)
     seen = Seen.join(parts)
-    with writing(file) as scratch:
-        seen.write(scratch)
+    seen.write(file)
     rows = pd.read_parquet(study.radiographs).query("split != 'train'")
     if count := int(met(seen, prints_of(study, rows), rows.split).sum()):
         print(

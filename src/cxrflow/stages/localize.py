@@ -11,10 +11,8 @@ from cxrflow.stages.study import Study
 
 
 def run(study: Study) -> None:
-    settings, classes = (
-        study.params.localize,
-        [c.lower() for c in Contents.read(study.model).classes],
-    )
+    settings = study.params.localize
+    classes = [name.lower() for name in Contents.read(study.model).classes]
     target = (settings.target or classes[-1]).lower()
     require_known(target, classes, where="localize.target", what="class")
     choice = MapChoice(

@@ -14,7 +14,7 @@ from cxrflow.tracking import staging
 def run(study: Study, override: str | None = None) -> None:
     require_audited(study)
     tracker, version = study.tracker, read_json(study.registered)["version"]
-    if version not in staging.versions(tracker):
+    if version not in (known := staging.versions(tracker)):
         raise InputError(
             "no_model",
             f"Version {version} of {tracker.name} has been deleted. `cxrflow promote` registers it "
@@ -25,7 +25,7 @@ def run(study: Study, override: str | None = None) -> None:
     sealed = study.params.evaluate.sealed or "auc" not in read_json(study.metrics)
     # One that is in staging is held to the version it replaced, so a second run says the same.
     rival = now.tags.get(staging.REPLACED) if now and present == version else present
-    checks = [] if sealed else _checks(study, version, rival)
+    checks = [] if sealed else _checks(study, known, version, rival)
     failed = [check for check in checks if check.verdict == FAIL]
     failures = {one.name for one in (*failed, *_findings(study)) if one.verdict == FAIL}
     if not failed:
@@ -68,14 +68,16 @@ def _findings(study: Study) -> list[Finding]:
     return [Finding(**fields) for fields in read_json(study.findings)]
 
 
-def _checks(study: Study, version: str, rival: str | None) -> list[Finding]:
+def _checks(
+    study: Study, known: staging.Versions, version: str, rival: str | None
+) -> list[Finding]:
     checks = [
         gate.check_audits(_findings(study)),
         gate.check_floor(read_json(study.metrics)["auc"], study.params.gate),
     ]
-    if staging.is_held(study.tracker, version):
+    if staging.is_held(known, version):
         return [*checks, gate.held_back()]
-    if rival not in staging.versions(study.tracker):
+    if rival not in known:
         return [*checks, gate.no_rival()]
     from cxrflow.stages.rival import against_staging  # It alone needs torch.
 

@@ -41,7 +41,7 @@ def against_staging(study: Study, version: str) -> Finding:
     store = ImageStore(study.store, rival.size)
     if rival.size != study.params.data.size:
         store.add([study.root / path for path in candidate.rows.path])
-    raw, _ = rival.score_stored(store, candidate.rows.file_hash.tolist())
+    raw = rival.score_stored(store, candidate.rows.file_hash.tolist())
     own = rival.outputs.decision
     scores = own.scores(raw) if own else scored(raw, theirs.task)
     return gate.check_rival(candidate, scores, version, study.params.gate)

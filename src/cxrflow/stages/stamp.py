@@ -1,9 +1,11 @@
 """Put what DVC cannot watch into files that it can: code, outside files and the two stores."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from cxrflow.atomic import write_text
+from cxrflow.data.file_hashes import file_stamp
 from cxrflow.data.sources import source_files
 from cxrflow.digest import digest, digest_code, digest_files
 from cxrflow.errors import InputError
@@ -40,10 +42,9 @@ def run(study: Study) -> None:
         write_text(study.data / "README.txt", "Files here can be versioned with `dvc add data`.\n")
 
 
-def _listing(files: Iterable[Path]) -> list[tuple[str, int, int]]:
+def _listing(files: Iterable[Path]) -> list[str]:
     """Sizes and times, not contents: ingest hashes what changed, and that decides the rest."""
-    found = ((file, file.stat()) for file in files if file.exists())
-    return sorted((str(file), status.st_size, status.st_mtime_ns) for file, status in found)
+    return sorted(os.fsdecode(file_stamp(file)) for file in files)
 
 
 def _contents(study: Study, key: str, names: Iterable[str | Path | None]) -> str:

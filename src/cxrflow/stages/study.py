@@ -1,5 +1,7 @@
 """Where a study keeps its files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,6 +82,23 @@ class Study:
         from cxrflow.tracking.store import Tracker
 
         return Tracker(self.params.name, self.database, self.artifacts)
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Wait for any other writer. DVC's own lock ends with DVC, which a stage may outlive."""
+        from filelock import FileLock, Timeout
+
+        _ = self.params  # Outside a study, say so and make no folder.
+        lock = FileLock(self.out / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            print("Waiting for another cxrflow command that is writing to this study.", flush=True)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def phase_file(self, name: str) -> Path:
         return self.phases / f"{name}.parquet"

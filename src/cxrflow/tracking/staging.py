@@ -14,6 +14,7 @@ REPLACED = "cxrflow.replaced"
 EXCUSED = "cxrflow.excused"
 OVERRIDE, HELD = "override_reason", "held_by_rollback"
 NOTHING = "none"
+Versions = dict[str, ModelVersion]
 
 
 def staged(tracker: Tracker) -> ModelVersion | None:
@@ -22,7 +23,7 @@ def staged(tracker: Tracker) -> ModelVersion | None:
     return tracker.client.get_model_version(tracker.name, number) if number else None
 
 
-def versions(tracker: Tracker) -> dict[str, ModelVersion]:
+def versions(tracker: Tracker) -> Versions:
     found = tracker.client.search_model_versions(f"name = '{tracker.name}'")
     return {str(version.version): version for version in found}
 
@@ -49,9 +50,8 @@ def promote(tracker: Tracker, version: str) -> None:
         tracker.client.set_registered_model_alias(tracker.name, STAGING, version)
 
 
-def is_held(tracker: Tracker, version: str) -> bool:
+def is_held(known: Versions, version: str) -> bool:
     """Whether a rollback passed over this version, or another with the same weights."""
-    known = versions(tracker)
     own = _candidate(known[version])
     return any(HELD in each.tags and _candidate(each) == own for each in known.values())
 

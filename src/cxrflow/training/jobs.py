@@ -1,6 +1,7 @@
 """A job is one network in one phase, trained into a folder named by all that decides it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -67,8 +68,13 @@ class Job:
 
     @property
     def done(self) -> bool:
-        file = self.folder / RESULT
-        return file.exists() and read_json(file)["weights"] == digest_files(self.weights)
+        return self.note(RESULT).get("weights") == digest_files(self.weights)
+
+    def note(self, name: str) -> dict[str, Any]:
+        """A JSON file in the job's folder. If it is absent or damaged, its work is done again."""
+        with suppress(FileNotFoundError, ValueError):
+            return read_json(self.folder / name)
+        return {}
 
     def run(self, give_up: Callable[[Curves], bool] | None = None) -> Curves:
         """Train, unless that is done. A trial keeps its curves alone."""

@@ -21,6 +21,7 @@ from cxrflow.training.selection import validation_metrics
 from cxrflow.training.workers import Task, Workers
 
 MOST_FEATURES = 800
+SCORED = "scored.json"
 
 
 def score_examples(
@@ -66,8 +67,7 @@ def train_and_score(job: Job, lesson: Lesson) -> Record:
     curves = job.run()
     sides = {"validation": lesson.validation, "test": lesson.test}
     wanted = [examples.pixel_digest for examples in sides.values()]
-    file = job.folder / "scored.json"
-    noted = read_json(file) if file.exists() else {}
+    file, noted = job.folder / SCORED, job.note(SCORED)
     if noted.get("images") != wanted or noted.get("files") != _hashes(job, sides):
         file.unlink(missing_ok=True)
         network = load_network(Classifier, job.weights)

@@ -1,0 +1,41 @@
+"""The options that describe a source, for `check`, `init` and `external`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--labels", type=Path, metavar="SHEET", help="the folder's label sheet")
+    parser.add_argument(
+        "--column",
+        type=pair,
+        action="append",
+        default=[],
+        metavar="OURS=YOURS",
+        help="your sheet's name for a column, such as label=PCR",
+    )
+    parser.add_argument(
+        "--patient-pattern", metavar="REGEX", help="its first group takes the patient from a path"
+    )
+    parser.add_argument(
+        "--one-image-per-patient",
+        action="store_true",
+        help="state that radiographs with no patient id are all of different people",
+    )
+
+
+def source_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Those options, as `describe_source` takes them."""
+    return {
+        "patient_pattern": args.patient_pattern,
+        "one_image_per_patient": args.one_image_per_patient,
+        "columns": dict(args.column),
+    }
+
+
+def pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise argparse.ArgumentTypeError("write it with an = between the two")
+    return key, value
