@@ -1,6 +1,7 @@
 """A command's time and memory, and for `dvc repro` each stage's time."""
 
 import re
+import resource
 import subprocess
 import sys
 import threading
@@ -17,11 +18,19 @@ class Run:
     seconds: float = 0
     memory: float = 0
     """The peak, in GB, of all its processes together. A page that they share counts once."""
+    computing: float = 0
+    """Processor seconds of all its processes, which other work on the machine hardly changes."""
     stages: dict[str, float] = field(default_factory=dict)
+
+
+def _computed() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 def measure(command: list, folder: Path, *, show: bool = True) -> Run:
     run, start, began = Run(), time.monotonic(), {}
+    before = _computed()
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
 
     def watch() -> None:
@@ -40,6 +49,7 @@ def measure(command: list, folder: Path, *, show: bool = True) -> Run:
     if process.wait():
         sys.exit(f"{command} failed in {folder}")
     run.seconds = time.monotonic() - start
+    run.computing = _computed() - before
     ends = [*list(began.values())[1:], run.seconds]
     run.stages = {name: end - began[name] for name, end in zip(began, ends, strict=False)}
     return run

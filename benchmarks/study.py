@@ -1,13 +1,12 @@
-"""Build a study from real radiographs as a user would, and print its time, memory and AUC.
+"""Build studies from real radiographs as a user would.
 
-    python benchmarks/study.py NAME --data FOLDER --work FOLDER
+    python benchmarks/study.py NAME... --data FOLDER --work FOLDER
 
 NAME is a file in benchmarks/studies: the source and recipe for `cxrflow init`, and the params that
 are then overridden. The recipes themselves are not edited.
 """
 
 import argparse
-import json
 import subprocess
 from pathlib import Path
 
@@ -15,35 +14,48 @@ from dvc.utils.hydra import apply_overrides
 from measuring import measure
 from ruamel.yaml import YAML
 
+from cxrflow.atomic import write_json
 from cxrflow.data.phantoms import draw_phantoms
+from cxrflow.stages.study import Study
 
-STUDIES = Path(__file__).with_name("studies")
+# In the order of their names, `lungs` comes before the study that reuses its U-Net.
+PLANS = {file.stem: file for file in sorted(Path(__file__).with_name("studies").iterdir())}
+COST = "cost.json"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=[file.stem for file in STUDIES.iterdir()])
-    parser.add_argument("--data", type=Path, required=True, help="the folder of public sets")
-    parser.add_argument("--work", type=Path, required=True, help="where studies are made")
-    args = parser.parse_args()
-    text = (STUDIES / f"{args.name}.yaml").read_text()
-    phantoms = args.work.resolve() / "phantoms"
+def build(name: str, data: Path, work: Path) -> Study:
+    """One thread a network, so that the weights do not depend on the number of cores."""
+    text, phantoms, study = PLANS[name].read_text(), work / "phantoms", Study(work / name)
     if "PHANTOMS" in text and not phantoms.exists():
         draw_phantoms(phantoms, patients=700, seed=1)
-    text = text.replace("DATA", str(args.data.resolve())).replace("PHANTOMS", str(phantoms))
-    plan = YAML(typ="safe").load(text)
-    folder = args.work / args.name
-    if not folder.exists():
-        init = ["cxrflow", "init", str(folder), "--data", plan["data"]]
+    plan = YAML(typ="safe").load(text.replace("DATA", str(data)).replace("PHANTOMS", str(phantoms)))
+    if not study.root.exists():
+        init = ["cxrflow", "init", study.root, "--data", plan["data"]]
         subprocess.run([*init, "--recipe", plan.get("recipe", "default")], check=True)
-        if "set" in plan:
-            apply_overrides(folder / "params.yaml", plan["set"])  # as `dvc exp run -S` does
-    run = measure(["dvc", "repro"], folder)
-    print(f"{args.name}: {run.seconds / 60:.1f} min, peak memory {run.memory:.2f} GB")
-    result = folder / "out" / plan.get("result", "metrics.json")
-    figures = json.loads(result.read_text())
-    print(figures.get("auc", figures))
+        # As `dvc exp run -S` does.
+        apply_overrides(study.params_file, [*plan.get("set", []), "++compute.threads=1"])
+    run = measure(["dvc", "repro"], study.root)
+    if not (study.root / COST).exists():
+        write_json(study.root / COST, {"minutes": run.computing / 60, "memory": run.memory})
+    print(f"{name}: {run.seconds / 60:.1f} min, peak memory {run.memory:.2f} GB", flush=True)
+    return study
+
+
+def folders(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    for option, meaning in {"--data": "the public sets", "--work": "the studies"}.items():
+        parser.add_argument(
+            option,
+            type=lambda text: Path(text).resolve(),
+            required=True,
+            help=f"folder of {meaning}",
+        )
+    return parser
 
 
 if __name__ == "__main__":
-    main()
+    parser = folders(__doc__)
+    parser.add_argument("names", nargs="+", choices=PLANS)
+    args = parser.parse_args()
+    for name in args.names:
+        build(name, args.data, args.work)

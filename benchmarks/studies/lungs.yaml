@@ -6,4 +6,3 @@ set:
   - +segment.fit.augment={turn:10,shift:20,zoom:0.2,flip:true,contrast:0.3}
   - train.backbones.0.members=1
   - train.fit.epochs=1
-result: crop/summary.json

@@ -20,9 +20,9 @@ def explain(error: Exception) -> str | None:
         return str(error)
     if type(error).__module__.partition(".")[0] in STORE_PACKAGES:
         return (
-            f"The MLflow store failed ({str(error).strip().splitlines()[0]:.200}). Check the "
-            "server in MLFLOW_TRACKING_URI or, if there is none, delete mlflow.db. Then run "
-            "`dvc repro`: it fills the store again, and finished networks are kept."
+            f"The MLflow store failed ({' '.join(str(error).split()):.200}). Check the server in "
+            "MLFLOW_TRACKING_URI, or restore a damaged mlflow.db or move it aside. Then run "
+            "`dvc repro`: finished networks are kept."
         )
     return None
 

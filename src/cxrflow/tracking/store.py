@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -44,6 +45,12 @@ class Tracker:
             self.client = MlflowClient(self.uri, self.uri)
             experiment = self._open(artifacts.as_uri() if self.local else None)
         except MlflowException as error:
+            if self.local and "out-of-date database schema" in error.message:
+                raise InputError(
+                    "no_mlflow",
+                    f"{database} is from another release of MLflow. Keep a copy, and run: "
+                    f"mlflow db upgrade {shlex.quote(self.uri)}",
+                ) from None
             raise InputError(
                 "no_mlflow",
                 f"The MLflow store cannot be opened ({error.message.splitlines()[0]:.200}). Check "
@@ -76,7 +83,8 @@ def _follow_move(database: Path, here: str) -> None:
         except sqlite3.DatabaseError as error:
             raise InputError(
                 "no_mlflow",
-                f"{database} is damaged ({error}). Delete it: `dvc repro` fills a new one.",
+                f"{database} cannot be read ({error}). If it is damaged, restore it from a backup, "
+                "or move it aside: `dvc repro` fills a new one with the present results.",
             ) from None
         for (old,) in rows:
             if old != here and old.endswith(here[here.rindex("/") :]):
