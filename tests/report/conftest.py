@@ -8,6 +8,7 @@ import pytest
 from scipy.special import softmax
 
 from cxrflow.data.split import SplitSettings
+from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.records import Record, flatten
 from cxrflow.report.evaluation import evaluate
 from cxrflow.report.facts import Facts
@@ -51,6 +52,7 @@ def facts(job, tmp_path_factory):
         "split": SplitSettings(keep="/secret/split.csv"),
         "segment": SegmentSettings(),
         "decision": DecisionSettings(),
+        "localize": LocalizeSettings(),
         "train": TrainSettings(backbones=[{"name": "resnet18"}], size=128),
     }
     return Facts(

@@ -1,8 +1,12 @@
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
-from cxrflow.report.methods import methods
+from cxrflow.data.table import read_table, write_table
+from cxrflow.localization.heat import METHODS
+from cxrflow.localization.settings import LocalizeSettings
+from cxrflow.report.methods import MAPS, methods
 from cxrflow.report.page import render
 
 
@@ -56,6 +60,31 @@ def test_counts_ensemble_and_audits_follow_the_facts(overridden):
     assert "the best of 2 candidates" in text
     assert "judge 3 candidates" in text
     assert "2 could be run and 1 failed" in text
+
+
+def test_baselines_heat_maps_and_staple_are_named_only_if_used(facts, job):
+    params = facts.params | {"localize": LocalizeSettings(pooled=True).model_dump()}
+    unused = replace(facts, params=params, localization=[None])
+    for words, used in {
+        "the last phase alone, from ImageNet": {"records": [job("m"), job("b", kind="baseline")]},
+        "scored against readers' boxes, by mean": {"localization": ["Scored."]},
+        "STAPLE, fitted to all together": {"agreement": ["Two readers."]},
+    }.items():
+        assert words in methods(replace(unused, **used))
+        assert words not in methods(unused)
+
+
+@pytest.mark.parametrize(("tuned", "origin"), [(0.2, "chosen on validation"), (None, "set in")])
+def test_the_served_heat_map_is_described_with_how_it_was_chosen(facts, tmp_path, tuned, origin):
+    maps = {"name": ["served ensemble", "m-1"], "method": ["crm", "cam"], "threshold": [0.3, 0.5]}
+    write_table(pd.DataFrame(maps).assign(validation_map=tuned), tmp_path / "models.csv")
+    text = methods(replace(facts, maps=read_table(tmp_path / "models.csv")))
+    assert "relevance maps, and each region above 30% of the peak" in text
+    assert f"this threshold were {origin}" in text
+
+
+def test_every_kind_of_heat_map_has_a_name():
+    assert MAPS.keys() == METHODS.keys()
 
 
 def test_an_external_validation_claims_no_training(external):

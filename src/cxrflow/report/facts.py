@@ -27,6 +27,8 @@ class Facts:
     registered: dict[str, Any] = field(default_factory=dict)
     promotion: dict[str, Any] = field(default_factory=dict)
     localization: list[Block] = field(default_factory=list)
+    maps: pd.DataFrame | None = None
+    """Each heat map's method, threshold and validation_map, as text; the served one first."""
     agreement: list[Block] = field(default_factory=list)
     audits: list[dict[str, Any]] = field(default_factory=list)
     """Each audit's `Finding`, as a dict."""

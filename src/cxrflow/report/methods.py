@@ -28,13 +28,20 @@ KEPT = {
     "last": "The last epoch was kept.",
 }
 SEARCHED = {"dropout": "dropout", "cut": "the cut", "learning_rate": "the learning rate"}
+MAPS = {
+    "log_odds": "class activation maps of the log odds",
+    "crm": "class-selective relevance maps",
+    "cam": "class activation maps",
+    "grad_cam": "Grad-CAM maps",
+}
 
 
 def methods(facts: Facts) -> str:
     parts = [_cohort, _external] if facts.external else [_cohort]
     if facts.served:
         parts += [_split, _images, _search, _training, _decision]
-    return " ".join(sentence for part in (*parts, _analysis) for sentence in part(facts))
+    parts += [_analysis, _baselines, _heat_maps, _consensus, _audits, _software]
+    return " ".join(sentence for part in parts for sentence in part(facts))
 
 
 def _cohort(facts: Facts) -> Iterator[str]:
@@ -212,11 +219,53 @@ def _analysis(facts: Facts) -> Iterator[str]:
     if "readers" in facts.evaluation.tables:
         readers = count(facts.evaluation.tables["readers"]["reader"].nunique(), "reader")
         yield f"The model was compared with {readers}, at each reader's specificity."
+
+
+def _baselines(facts: Facts) -> Iterator[str]:
+    if jobs := facts.jobs("baseline"):
+        yield (
+            "As a baseline, each backbone was also trained whole, on the last phase alone, from "
+            f"{starts(jobs, facts)}. Each network's AUC was compared with its baseline's by a "
+            "paired test, with no adjustment for the number of tests."
+        )
+
+
+def _heat_maps(facts: Facts) -> Iterator[str]:
+    if facts.maps is not None:
+        served = facts.maps.iloc[0]
+        tuned = served["validation_map"] != ""
+        origin = "chosen on validation boxes" if tuned else "set in advance"
+        yield (
+            f"The final model's heat map was the mean of its networks' {MAPS[served['method']]}, "
+            f"and each region above {100 * float(served['threshold']):g}% of the peak gave a box; "
+            f"the kind of map and this threshold were {origin}."
+        )
+    if any(facts.localization):
+        only = ", on radiographs of the mapped class only" * facts.params["localize"]["only_target"]
+        yield (
+            f"Heat maps were scored against readers' boxes{only}, by mean average precision over "
+            "ten IoU thresholds from 0.1 to 0.7, and compared with a map that ignores the image."
+        )
+
+
+def _consensus(facts: Facts) -> Iterator[str]:
+    if facts.agreement:
+        how = "to all together" if facts.params["localize"]["pooled"] else "to each one"
+        yield (
+            "Where two or more readers read a radiograph, their boxes were joined by STAPLE, "
+            f"fitted {how}, and each reader and the model were scored against that consensus."
+        )
+
+
+def _audits(facts: Facts) -> Iterator[str]:
     if ran := sum(audit["verdict"] != NOT_CHECKED for audit in facts.audits):
         yield (
             f"Of {count(len(facts.audits), 'audit')} for leaks and shortcuts, {ran} could be run "
             f"and {len(facts.failed) or 'none'} failed."
         )
+
+
+def _software(facts: Facts) -> Iterator[str]:
     if versions := facts.libraries:
         named = (f"{n} {versions[n]}" for n in ("cxrflow", "torch", "timm") if n in versions)
         yield f"The software was {listed(named)}."
