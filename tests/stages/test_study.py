@@ -159,7 +159,7 @@ def study(tmp_path_factory):
     root = tmp_path_factory.mktemp("studies") / "étude no 1"
     draw_phantoms(root / "data", patients=60, size=128)
     plant(root / "data")
-    assert "Next: cd" in run(root, "cxrflow", "init", ".", "--data", "data/manifest.csv")
+    assert "Next: dvc repro" in run(root, "cxrflow", "init", ".", "--data", "data/manifest.csv")
     (root / "params.yaml").write_text(PARAMS)
     output = run(root, "dvc", "repro")
     assert len(trained(output)) == 8

@@ -37,8 +37,9 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.report.facts import Facts
     from cxrflow.report.page import render
     from cxrflow.stats.calls import read_calls
+    from cxrflow.stats.columns import require
     from cxrflow.stats.comparison import model_row, paired_row, rescored
-    from cxrflow.stats.predictions import read_predictions, require
+    from cxrflow.stats.predictions import read_predictions
 
     path, report = args.predictions, args.report or Path(f"{args.predictions.stem}-report.html")
     if report.suffix.lower() not in (".html", ".htm"):

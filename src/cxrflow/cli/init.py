@@ -27,9 +27,10 @@ def run(args: argparse.Namespace) -> int:
     found = suggest(args.data, args.labels, **source_options(args))
     root = args.folder.resolve()
     params = create_study(root, args.recipe, found)
-    print(f"Wrote the study {params.name} to {args.folder}. Its settings are in params.yaml.")
+    print(f"Wrote the study {params.name} to {root}. Its settings are in params.yaml.")
     for name, source in params.data.sources.items():
         if not (root / source.path).exists():
             print(f"The recipe also needs {name}: put it in {source.path}, or edit that path.")
-    print(f"Next: cd {shlex.quote(str(args.folder))} && dvc repro")
+    there = "" if root == Path.cwd() else f"cd {shlex.quote(str(args.folder))} && "
+    print(f"Next: {there}dvc repro")
     return 0

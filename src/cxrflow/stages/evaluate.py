@@ -92,9 +92,7 @@ def prediction_table(
     if test.task == "binary":
         table = table.assign(label=test.targets[:count, -1].astype(int), **{"class": rows["label"]})
     table = table.join(decision.apply(phase.array("served", "test")[:count]))
-    return table.join(
-        rows[[n for n in dict.fromkeys([*STANDARD, "view", *named]) if n not in table]]
-    )
+    return table.join(rows[[n for n in dict.fromkeys([*STANDARD, *named]) if n not in table]])
 
 
 def _readings(study: Study, scored: Scored) -> Readings:

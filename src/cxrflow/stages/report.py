@@ -22,6 +22,7 @@ def run(study: Study) -> None:
     facts = replace(
         gather(study),
         localization=[*read_blocks(study.localization), _overlays(study)],
+        maps=read_table(maps) if (maps := study.localization / "models.csv").exists() else None,
         agreement=read_blocks(study.agreement),
         judged=read_json(study.judged)["count"],
         registered=read_json(study.registered),
