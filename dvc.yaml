@@ -2,8 +2,8 @@
 #
 # `stamp` runs every time. It hashes what DVC cannot watch (cxrflow's code, files outside the
 # study, the MLflow store) into out/stamps, so that a change reruns only what it affects.
-# `persist` keeps finished jobs and checkpoints between runs, and keeps DVC's run cache from
-# answering for a stage that has to reach MLflow or the image store.
+# `persist` keeps finished jobs, checkpoints and patients' sides between runs, and keeps DVC's run
+# cache from answering for a stage that has to reach MLflow or the image store.
 stages:
   stamp:
     cmd: cxrflow stage stamp
@@ -51,7 +51,11 @@ stages:
       - out/stamps/test-boxes
       - out/stamps/data-code
       - out/stamps/stages-code
-    outs: [out/split.csv, out/excluded.csv, out/cohort]
+    outs:
+      - out/split.csv
+      - out/excluded.csv
+      - out/cohort
+      - out/placed: {persist: true}
 
   segment:
     cmd: cxrflow stage segment

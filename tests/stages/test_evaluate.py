@@ -178,7 +178,7 @@ def test_the_command_gives_the_studys_figures_from_its_predictions(study, capsys
     monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", {})
     assert main(["evaluate", "out/predictions.csv", "--json"]) == 0
     printed, metrics = json.loads(capsys.readouterr().out), read_json(study.metrics)
-    del printed["tables"], metrics["validation"]
+    del printed["tables"], metrics["validation"], metrics["Validation_AUC"]
     assert printed == metrics
     assert printed["patients"] == 49  # two of the 50 share a picture
 

@@ -12,6 +12,7 @@ from cxrflow.atomic import read_json
 from cxrflow.config import Params
 from cxrflow.data.phases import read_phase
 from cxrflow.data.table import read_table
+from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
 from cxrflow.stages import ingest, split, validate
 from cxrflow.stages.study import Study
@@ -115,3 +116,38 @@ def test_a_failed_expectation_stops_the_stage_before_it_writes_the_split(root):
     assert [
         check["unexpected"] for check in read_json(study.split_checks) if not check["passed"]
     ] == [1]
+
+
+def split_of(root, patients=slice(None), ids=None, **sections):
+    """The split stage on these rows of the validated cohort."""
+    study = study_with(root, **sections)
+    whole = pd.read_parquet(study.cohort)
+    cohort = whole[patients]
+    if ids:
+        cohort = cohort.assign(patient_id=cohort.patient_id.map(ids))
+        cohort["patient_group"] = cohort.patient_id
+    cohort.to_parquet(study.cohort)
+    split.run(study)
+    whole.to_parquet(study.cohort)
+    return read_table(study.split).set_index("image_id").split
+
+
+def test_added_patients_move_nobody_unless_the_seed_changes(root):
+    first, grown = split_of(root, slice(25)), split_of(root)
+    assert len(grown) > len(first) and grown[first.index].equals(first)
+    assert not split_of(root, split={"seed": 1}).equals(grown)
+    assert split_of(root, slice(25)).equals(first) and split_of(root).equals(grown)
+    shutil.rmtree(root / "out/placed")
+    assert not split_of(root)[first.index].equals(first)
+
+
+def test_a_second_run_on_added_data_gives_the_same_files_even_under_a_cap(root):
+    phases = [{"name": "main", "cap": {"own": {"normal": 10}}}]
+    split_of(root, slice(25), phases=phases)
+    runs = [(split_of(root, phases=phases).to_dict(), digest_files(root / "out")) for _ in "12"]
+    assert runs[0] == runs[1]
+
+
+def test_corrected_ids_are_drawn_anew_and_lose_no_radiograph(root):
+    before = split_of(root)
+    assert len(split_of(root, ids=lambda id: f"P{int(id) % 20}")) == len(before)

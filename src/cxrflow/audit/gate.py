@@ -43,7 +43,7 @@ def held_back() -> Finding:
 
 def incomparable(version: str, why: str) -> Finding:
     figure = f"It cannot be compared with version {version}: {why}."
-    advice = "Give another question another `name`, keep the split (`split.keep`), or override."
+    advice = "Give another question another `name`, go back to its split, or override."
     return Finding(*RIVAL, FAIL, figure, advice)
 
 

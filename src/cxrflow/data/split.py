@@ -36,7 +36,7 @@ class SplitSettings(Section):
     validation: float = Field(0.1, ge=0, lt=1)
     """The share of patients drawn for validation."""
     seed: int = Field(0, ge=0, lt=2**32)
-    """Another seed draws other patients."""
+    """Another seed draws every patient anew."""
     hold_out: str | None = None
     """With kind vendor or site: the one that goes to test."""
     test_from: date | None = None
@@ -50,7 +50,7 @@ class SplitSettings(Section):
     annotated_to_test: bool = False
     """Patients with a radiograph that a reader of `localize.boxes` read go to test."""
     keep: str | None = None
-    """A copy of an earlier out/split.csv, whose patients stay where they were."""
+    """A copy of an out/split.csv, such as another study's, whose patients stay where they were."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

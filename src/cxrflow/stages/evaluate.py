@@ -13,7 +13,7 @@ from cxrflow.report.evaluation import evaluate, headline
 from cxrflow.report.figures.models import search
 from cxrflow.report.plotting import draw
 from cxrflow.stages.readers import without_names
-from cxrflow.stages.results import phase_scores, read_decision
+from cxrflow.stages.results import LEADING, phase_scores, read_decision
 from cxrflow.stages.study import Study
 from cxrflow.stats.calls import read_calls
 from cxrflow.stats.decision import Decision
@@ -52,7 +52,9 @@ def run(study: Study) -> None:
     if svg := draw(search, read_json(study.tuned)):
         evaluation.figures["search"] = svg
     figures = evaluation.about["headline"]
-    metrics = {"validation": headline(sides["validation"])} | ({} if settings.sealed else figures)
+    metrics = {"validation": headline(sides["validation"])}
+    if not settings.sealed:
+        metrics |= figures | {LEADING: metrics["validation"]["auc"]}
 
     # Counted before any test figure is written, so that a killed run cannot hide a look.
     pictures, candidate = last.data.side("test").rows["pixel_hash"], digest_files(study.model)

@@ -16,7 +16,7 @@ from cxrflow.report.facts import NOTICE
 from cxrflow.stages.chapters import read_metrics
 from cxrflow.stages.history import seen_by
 from cxrflow.stages.report import gather
-from cxrflow.stages.results import digests, require_audited
+from cxrflow.stages.results import LEADING, digests, require_audited
 from cxrflow.stages.study import Study
 from cxrflow.tracking.registry import EVALUATION, register
 from cxrflow.tracking.runs import publish
@@ -92,6 +92,7 @@ def _history(study: Study, phase: str | None) -> Seen:
 def _ensemble_record(study: Study, served: Contents, members: list[dict[str, str]]) -> Record:
     figures, marks = read_json(study.metrics), digests(study)
     validation = figures.pop("validation")
+    figures.pop(LEADING, None)
     # MLflow sorts metrics by name, so this AUC comes first, in the same column as the members'.
     metrics = flatten(validation.pop("auc"), "auc_validation")
     metrics |= flatten(validation, "on_validation") | flatten(figures, "test")

@@ -11,6 +11,9 @@ from cxrflow.report.candidates import PhaseScores
 from cxrflow.stages.study import Study
 from cxrflow.stats.decision import Decision
 
+LEADING = "Validation_AUC"
+"""A copy in metrics.json. `dvc metrics diff` sorts by name, so it comes before any test figure."""
+
 
 def phase_scores(study: Study, name: str) -> PhaseScores:
     with np.load(study.scores / f"{name}.npz") as arrays:

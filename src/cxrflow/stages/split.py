@@ -15,6 +15,7 @@ from cxrflow.data.strata import SIDES
 from cxrflow.data.table import write_table
 from cxrflow.data.vendors import anonymise, pseudonyms
 from cxrflow.errors import InputError
+from cxrflow.stages.placed import recall, remember
 from cxrflow.stages.readers import read_annotations
 from cxrflow.stages.study import Study
 
@@ -23,19 +24,25 @@ LISTED = ["image_id", "patient_id", "source", "row", "path", "cause", "detail"]
 
 def run(study: Study) -> None:
     params, settings = study.params, study.params.split
-    earlier = _earlier_split(study)
     cohort, masked = admit_masked(pd.read_parquet(study.cohort), params.segment.source)
+    recalled = recall(study, cohort)
     minor = minor_in(cohort[cohort.excluded == ""], settings)
     annotated = set(read_annotations(study)["image_id"]) if settings.annotated_to_test else ()
     cohort = split_patients(
         cohort,
         settings,
-        earlier=earlier,
+        earlier=_kept_split(study) if settings.keep else recalled,
         question_sources=params.phases[-1].sources,
         annotated=annotated,
     )
+    placed = cohort[cohort.split != ""]
+    if recalled is not None:
+        # A cap must draw the same radiographs again once the new ones are remembered too.
+        cohort["listed"] = False
+        count = placed.patient_id[placed.patient_id.isin(recalled.patient_id)].nunique()
+        print(f"{count:,} patients keep their earlier side. Another split.seed draws all anew.")
     if minor:
-        unless = " unless kept elsewhere" if settings.keep else ""
+        unless = " unless kept elsewhere" if settings.keep or recalled is not None else ""
         print(f"Minor vendors, in test only{unless}: {', '.join(sorted(minor))}.")
     if settings.anonymise_vendors:
         names = pseudonyms(cohort.vendor[cohort.excluded == ""], minor)
@@ -55,6 +62,7 @@ def run(study: Study) -> None:
     with writing(study.phases) as scratch:
         for phase in phases:
             write_phase(phase, scratch / f"{phase.name}.parquet")
+    remember(study, placed)
     write_table(used[COLUMNS], study.split)
     write_excluded(cohort, study.excluded)
     write_json(study.flow, flow(cohort, params.cohort, phases[-1].rows.image_id))
@@ -75,10 +83,8 @@ def write_excluded(cohort: pd.DataFrame, path: Path) -> None:
     write_table(excluded.assign(cause=excluded.excluded)[LISTED], path)
 
 
-def _earlier_split(study: Study) -> pd.DataFrame | None:
-    if study.params.split.keep is None:
-        return None
-    path = (study.root / study.params.split.keep).resolve()
+def _kept_split(study: Study) -> pd.DataFrame:
+    path = (study.root / str(study.params.split.keep)).resolve()
     if path == study.split.resolve():
         raise InputError(
             "keep_is_output",

@@ -28,6 +28,7 @@ class Study:
         self.manifest_checks = out / "validate" / "checks.json"
         # split
         self.split = out / "split.csv"
+        self.placed = out / "placed"
         self.excluded = out / "excluded.csv"
         self.radiographs = out / "cohort" / "radiographs.parquet"
         self.phases = out / "cohort" / "phases"
