@@ -18,5 +18,5 @@ def shared():
 
 
 def pytest_collection_modifyitems(items):
-    """The study through DVC takes as long as all the rest, so one worker starts on it at once."""
-    items.sort(key=lambda item: item.path.name != "test_study.py")
+    """The studies through DVC take longest, so each worker starts on one at once."""
+    items.sort(key=lambda item: item.path.name not in ("test_study.py", "test_manual.py"))

@@ -30,7 +30,7 @@ def database_uri(database: Path) -> str:
 class Tracker:
     def __init__(self, name: str, database: Path, artifacts: Path, *, own: bool = False) -> None:
         """With `own`, open the store in `database` even if a server is named."""
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # It logs what it then raises.
         # A server that is down should be a message in seconds, not in minutes.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
