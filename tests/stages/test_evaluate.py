@@ -265,7 +265,7 @@ def test_a_mistyped_subgroup_is_refused(tmp_path):
 
 
 def test_a_reading_set_is_blind_and_balanced_and_its_sheet_reads_back(tmp_path, monkeypatch):
-    from cxrflow.stats.calls import blind_name
+    from cxrflow.stats.reading_set import blind_name
 
     study = draw_study(tmp_path, "binary", calls="set/calls.csv")
     test = read_phase(study.phase_file("last")).side("test").rows

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from cxrflow.atomic import writing
     from cxrflow.data.annotations.export import PROJECT, export_for_via
-    from cxrflow.stats.calls import blind_name
+    from cxrflow.stats.reading_set import blind_name
 
     study = Study(Path())
     rows = last_phase(study, args.folder).rows.query("split != 'train'")

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.data.radiograph import read_radiograph
     from cxrflow.data.table import write_table
     from cxrflow.progress import progress
-    from cxrflow.stats.calls import blind_name, choose_reading_set
+    from cxrflow.stats.reading_set import blind_name, choose_reading_set
     from cxrflow.stats.scored import number_patients
 
     study = Study(Path.cwd())

@@ -8,7 +8,7 @@ from cxrflow.data.table import column_name, write_table
 from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
 from cxrflow.report.blocks import interval
-from cxrflow.report.candidates import PhaseScores, calibration_note, model_tables, threshold_rows
+from cxrflow.report.candidates import calibration_note, model_tables, threshold_rows
 from cxrflow.report.evaluation import evaluate, headline
 from cxrflow.report.figures.models import search
 from cxrflow.report.plotting import draw
@@ -18,6 +18,7 @@ from cxrflow.stages.study import Study
 from cxrflow.stats.calls import read_calls
 from cxrflow.stats.decision import Decision
 from cxrflow.stats.performance import reliability_rows, roc_rows
+from cxrflow.stats.phase_scores import PhaseScores
 from cxrflow.stats.readers import Readings
 from cxrflow.stats.scored import Scored
 from cxrflow.stats.subgroups import STANDARD

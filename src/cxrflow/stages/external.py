@@ -22,7 +22,7 @@ from cxrflow.data.store import ImageStore
 from cxrflow.data.table import write_table
 from cxrflow.errors import InputError
 from cxrflow.models.contents import BATCH
-from cxrflow.report.candidates import PhaseScores, calibration_note, threshold_rows
+from cxrflow.report.candidates import calibration_note, threshold_rows
 from cxrflow.report.evaluation import evaluate
 from cxrflow.report.facts import Facts
 from cxrflow.report.manuscript import write_manuscript
@@ -34,6 +34,7 @@ from cxrflow.stages.split import write_excluded
 from cxrflow.stages.study import Study
 from cxrflow.stats.decision import Decision
 from cxrflow.stats.finding import Finding
+from cxrflow.stats.phase_scores import PhaseScores
 from cxrflow.tracking.registry import download, download_evaluation, find
 
 ADVICE = "Those patients were left out; others may be shared too, so find a cohort that is apart."

@@ -20,7 +20,7 @@ from cxrflow.stages import inputs
 from cxrflow.stages.chapters import write_chapter
 from cxrflow.stages.readers import read_annotations, without_names
 from cxrflow.stages.study import Study
-from cxrflow.stats.calls import blind_name
+from cxrflow.stats.reading_set import blind_name
 from cxrflow.training.scoring import score_examples
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cxrflow.data.annotations.gather import gather
 from cxrflow.stages.study import Study
-from cxrflow.stats.calls import blind_name
+from cxrflow.stats.reading_set import blind_name
 
 T = TypeVar("T")
 NAMELESS = re.compile(r"(simulated )?(reader|radiologist|r)?[ _-]?\d{1,3}|reader[ _-]\w", re.I)

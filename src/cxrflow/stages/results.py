@@ -7,9 +7,9 @@ from cxrflow.data.phases import read_phase
 from cxrflow.digest import digest, digest_code, digest_files
 from cxrflow.errors import InputError
 from cxrflow.models.contents import DECISION
-from cxrflow.report.candidates import PhaseScores
 from cxrflow.stages.study import Study
 from cxrflow.stats.decision import Decision
+from cxrflow.stats.phase_scores import PhaseScores
 
 LEADING = "Validation_AUC"
 """A copy in metrics.json. `dvc metrics diff` sorts by name, so it comes before any test figure."""

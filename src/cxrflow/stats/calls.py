@@ -1,37 +1,16 @@
-"""The reading set that goes out to readers, and the table of calls that comes back."""
+"""The table of calls that comes back from readers."""
 
-import hashlib
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from cxrflow.data.table import read_table
 from cxrflow.stats.columns import numbers, refuse, require, to_classes, to_flags
-from cxrflow.stats.estimate import Bools, Ints
 from cxrflow.stats.readers import Reading, Readings
-from cxrflow.stats.scored import Scored, rarest_class
+from cxrflow.stats.reading_set import BLIND, blind_name
+from cxrflow.stats.scored import Scored
 
 MOST_READERS = 100
-BLIND = "case-"
-
-
-def blind_name(image_id: str) -> str:
-    """A name that shows nothing of the radiograph and sorts at random. It needs no key file."""
-    return BLIND + hashlib.sha256(image_id.encode()).hexdigest()[:12]
-
-
-def choose_reading_set(targets: Bools, patients: Ints, size: int, seed: int) -> Ints:
-    """At most `size` images, one per patient, as many of each class as of any other."""
-    shuffled = np.random.default_rng(seed).permutation(len(patients))
-    kind = rarest_class(targets)
-    # A patient in two classes goes to the rarer.
-    order = shuffled[np.argsort(np.bincount(kind)[kind[shuffled]], kind="stable")]
-    free = np.zeros(len(patients), bool)
-    free[order[np.unique(patients[order], return_index=True)[1]]] = True
-    pools = [shuffled[free[shuffled] & (kind[shuffled] == k)] for k in np.unique(kind[free])]
-    each = min(size // len(pools), *map(len, pools))
-    return np.concatenate([pool[:each] for pool in pools])
 
 
 def read_calls(path: Path, scored: Scored, known: pd.Series | None = None) -> Readings:
