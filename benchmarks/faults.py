@@ -125,9 +125,11 @@ def kills(trial: Trial, times: dict[str, float]) -> Iterator[str]:
 
 
 def twice(trial: Trial, times: dict[str, float]) -> Iterator[str]:
-    yield " / ".join(map(outcome, [trial.start(), trial.start()]))
+    """The second starts while the first trains, and then at the same moment."""
     first = trial.until(r"-01: epoch 1 ")
     yield " / ".join(map(outcome, [trial.start(), first]))
+    remove(trial.root / "out/train")
+    yield " / ".join(map(outcome, [trial.start(), trial.start()]))
 
 
 def full_disk(trial: Trial, times: dict[str, float]) -> Iterator[str]:

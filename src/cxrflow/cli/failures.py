@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Iterator
+from textwrap import shorten
 
 from cxrflow.errors import InputError
 
@@ -20,7 +21,7 @@ def explain(error: Exception) -> str | None:
         return str(error)
     if type(error).__module__.partition(".")[0] in STORE_PACKAGES:
         return (
-            f"The MLflow store failed ({' '.join(str(error).split()):.200}). Check the server in "
+            f"The MLflow store failed ({shorten(str(error), 160)}). Check the server in "
             "MLFLOW_TRACKING_URI, or restore a damaged mlflow.db or move it aside. Then run "
             "`dvc repro`: finished networks are kept."
         )

@@ -6,6 +6,7 @@ import shlex
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from textwrap import shorten
 from urllib.parse import quote, unquote
 
 from mlflow import MlflowClient, MlflowException
@@ -53,7 +54,7 @@ class Tracker:
                 ) from None
             raise InputError(
                 "no_mlflow",
-                f"The MLflow store cannot be opened ({error.message.splitlines()[0]:.200}). Check "
+                f"The MLflow store cannot be opened ({shorten(error.message, 160)}). Check "
                 "the server in MLFLOW_TRACKING_URI, or unset that to use the study's own store.",
             ) from None
         self.experiment_id: str = experiment.experiment_id
