@@ -1,6 +1,7 @@
-"""What version 0.1.0 stored, from phantoms, opens unchanged. Never rewrite the files in v1."""
+"""What 0.1.0 (v1) and 0.2.0 (v1-history) stored, from phantoms, opens. Never rewrite them."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,15 @@ def test_a_model_gives_the_scores_and_calls_that_it_gave(files):
     )
     pd.testing.assert_frame_equal(table[before.columns], before, check_dtype=False, atol=1e-4)
     assert "seen" not in table
+
+
+def test_a_model_knows_the_pictures_that_it_knew(files, tmp_path):
+    for stored in (STORED / "model", STORED.with_name("v1-history")):
+        shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+    scorer = Scorer(tmp_path)
+    radiographs = list(map(scorer.read, files))
+    table = scorer([*radiographs, replace(radiographs[2], pixels=255 - radiographs[2].pixels)])
+    assert (table.seen.tolist(), table.unfamiliar.tolist()) == ([1, 1, 0, 0], [0, 0, 0, 1])
 
 
 def test_an_image_store_is_read_and_nothing_is_decoded_again(files, tmp_path):
