@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from dvc_data.hashfile.hash import file_md5
 
 from cxrflow.atomic import read_json
 from cxrflow.config import Params
@@ -151,3 +152,20 @@ def test_a_second_run_on_added_data_gives_the_same_files_even_under_a_cap(root):
 def test_corrected_ids_are_drawn_anew_and_lose_no_radiograph(root):
     before = split_of(root)
     assert len(split_of(root, ids=lambda id: f"P{int(id) % 20}")) == len(before)
+
+
+def test_without_the_remembered_sides_only_the_locked_split_may_be_drawn(root):
+    def lock():
+        outs = [{"path": "out/placed", "nfiles": 1}]
+        outs += [{"path": "out/split.csv", "md5": file_md5(str(root / "out/split.csv"))}]
+        (root / "dvc.lock").write_text(yaml.safe_dump({"stages": {"split": {"outs": outs}}}))
+        shutil.rmtree(root / "out/placed")
+
+    first = split_of(root, slice(25))
+    lock()
+    assert split_of(root, slice(25)).equals(first)
+    split_of(root)
+    lock()
+    with pytest.raises(InputError, match="dvc pull"):
+        split_of(root)
+    assert not (root / "out/placed").exists()

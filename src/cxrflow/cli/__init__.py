@@ -7,6 +7,7 @@ Only the module of the command that was asked for is imported.
 import argparse
 import importlib
 import sys
+from importlib import metadata
 
 from cxrflow.cli.failures import explain
 
@@ -31,6 +32,7 @@ def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="cxrflow", description="From chest radiographs to a registered model ensemble."
     )
+    parser.add_argument("--version", action="version", version=metadata.version("cxrflow"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)

@@ -7,7 +7,7 @@ from cxrflow.audit import gate
 from cxrflow.errors import InputError
 from cxrflow.stages.results import require_audited
 from cxrflow.stages.study import Study
-from cxrflow.stats.finding import FAIL, Finding
+from cxrflow.stats.finding import FAIL, PASS, Finding
 from cxrflow.tracking import staging
 
 
@@ -61,6 +61,9 @@ def run(study: Study, override: str | None = None) -> None:
             "checks": list(map(asdict, checks)),
         },
     )
+    for check in checks:
+        if (check.name, check.verdict) == (gate.RIVAL[0], PASS):
+            print(check.figure)
     print(reason, *(one.advice for one in failed if not promoted))
 
 

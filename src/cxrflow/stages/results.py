@@ -43,5 +43,7 @@ def require_audited(study: Study) -> None:
     """A run that stopped half way must not lend one model another's audits."""
     if not is_audited(study):
         raise InputError(
-            "no_model", f"{study.params.name} is not built and audited yet. Run `dvc repro`."
+            "no_model",
+            f"{study.params.name} is not built and audited yet. Run `dvc repro`; in a clone, "
+            "`dvc pull` first.",
         )

@@ -15,7 +15,7 @@ from cxrflow.data.strata import SIDES
 from cxrflow.data.table import write_table
 from cxrflow.data.vendors import anonymise, pseudonyms
 from cxrflow.errors import InputError
-from cxrflow.stages.placed import recall, remember
+from cxrflow.stages.placed import recall, remember, require_unchanged
 from cxrflow.stages.readers import read_annotations
 from cxrflow.stages.study import Study
 
@@ -57,13 +57,15 @@ def run(study: Study) -> None:
     write_json(study.split_checks, [check.counts() for check in checks])
     require_passed(checks)
 
+    with writing(study.split) as scratch:
+        write_table(used[COLUMNS], scratch)
+        require_unchanged(study, scratch)
+    remember(study, placed)
     with writing(study.radiographs) as scratch:
         used.to_parquet(scratch, index=False)
     with writing(study.phases) as scratch:
         for phase in phases:
             write_phase(phase, scratch / f"{phase.name}.parquet")
-    remember(study, placed)
-    write_table(used[COLUMNS], study.split)
     write_excluded(cohort, study.excluded)
     write_json(study.flow, flow(cohort, params.cohort, phases[-1].rows.image_id))
 

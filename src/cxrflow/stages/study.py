@@ -15,6 +15,7 @@ class Study:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.params_file = self.root / "params.yaml"
+        self.dvc_lock = self.root / "dvc.lock"
         self.data = self.root / "data"
         self.database = self.root / "mlflow.db"
         self.artifacts = self.root / "mlruns"

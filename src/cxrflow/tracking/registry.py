@@ -105,8 +105,9 @@ def find(client: MlflowClient, uri: str) -> ModelVersion:
     except MlflowException:
         raise InputError(
             "no_model",
-            f"{uri} is not in the registry. `dvc repro` registers a study's models, and the report "
-            f"says why none is in staging; `--model models:/{name}/1` names one by its version.",
+            f"{uri} is not in the registry. `dvc repro` registers a study's models; in a clone, "
+            "`dvc pull` first. If the gate refused one, the report says why, and "
+            f"`--model models:/{name}/1` names it by its version.",
         ) from None
 
 
