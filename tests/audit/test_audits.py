@@ -15,6 +15,7 @@ from cxrflow.audit.groups import audit_groups
 from cxrflow.audit.metadata import VARIABLES, audit_metadata
 from cxrflow.audit.outside import audit_outside
 from cxrflow.audit.subject import Subject, sample
+from cxrflow.data.store import ImageStore
 from cxrflow.localization.settings import MapChoice
 from cxrflow.models.classifier import Classifier, ClassifierDesign
 from cxrflow.models.preprocessing import Preprocessing
@@ -101,7 +102,7 @@ def test_no_metadata_or_no_result_is_not_checked_and_never_a_pass():
     assert verdicts == ["not checked"] * 2
 
 
-class Marked:
+class Marked(ImageStore):
     """Noise, with a bright patch where the file's name ends in 1."""
 
     def __init__(self, patch):
