@@ -17,6 +17,7 @@ from study import COST, PLANS, build, folders
 from cxrflow import auc
 from cxrflow.atomic import read_json, write_text
 from cxrflow.report.blocks import estimate_of, interval, percent
+from cxrflow.report.heat_maps import verdicts
 from cxrflow.stages.study import Study
 
 HERE = Path(__file__).parent
@@ -68,6 +69,7 @@ def main() -> None:
     page = pages.from_string((HERE / "results.md.jinja").read_text("utf-8")).render(
         studies=studies,
         kermany_questions=kermany_questions,
+        verdicts=verdicts,
         crops=list(crop_overlap(studies["lungs"].study, args.data / LUNG_BOXES)),
         agreement=agreement(args.data, args.work),
     )
