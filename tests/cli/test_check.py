@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from cxrflow.cli import main
@@ -64,3 +65,10 @@ def test_a_label_with_too_few_patients_to_split_is_named(tmp_path, capsys):
     (tmp_path / "m.csv").write_text("path,patient_id,label\n" + rows)
     assert main(["check", str(tmp_path / "m.csv")]) == 0
     assert "these have fewer: rare." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("column", ["label", "label=", "=PCR"])
+def test_a_column_needs_both_of_its_names(column, capsys):
+    with pytest.raises(SystemExit):
+        main(["check", "sheet.csv", "--column", column])
+    assert "--column: write it" in capsys.readouterr().err

@@ -9,7 +9,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--labels", type=Path, metavar="SHEET", help="the folder's label sheet")
     parser.add_argument(
         "--column",
-        type=pair,
+        type=_column,
         action="append",
         default=[],
         metavar="OURS=YOURS",
@@ -39,3 +39,10 @@ def pair(text: str) -> tuple[str, str]:
     if not (key and equals):
         raise argparse.ArgumentTypeError("write it with an = between the two")
     return key, value
+
+
+def _column(text: str) -> tuple[str, str]:
+    ours, theirs = pair(text)
+    if not theirs:
+        raise argparse.ArgumentTypeError("write it as label=PCR")
+    return ours, theirs
