@@ -182,14 +182,17 @@ def changed_source(trial: Trial, times: dict[str, float]) -> Iterator[str]:
     yield outcome(trial.start())
     file, before = min((trial.data / "images").iterdir()), trial.result()
     content, status = file.read_bytes(), file.stat()
-    for bytes_now in (content[:-2000] + bytes(2000), content):
-        file.write_bytes(bytes_now)
+
+    def rewrite(new: bytes) -> None:
+        file.write_bytes(new)
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-        if bytes_now != content:
-            yield outcome(trial.start())
-            assert trial.result()[:5] != before[:5], "The change went unnoticed."
-            # The study has now judged two candidates; only its files are compared.
-            remove(trial.root / "mlflow.db")
+
+    rewrite(content[:-2000] + bytes(2000))
+    yield outcome(trial.start())
+    assert trial.result()[:5] != before[:5], "The change went unnoticed."
+    # The study has now judged two candidates; only its files are compared.
+    remove(trial.root / "mlflow.db")
+    rewrite(content)
 
 
 FAULTS = {f.__name__: f for f in (kills, twice, full_disk, server, damage, changed_source)}

@@ -7,6 +7,7 @@ A study that is in --work already is brought up to date, as by any `dvc repro`.
 
 import json
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +17,7 @@ from study import COST, PLANS, build, folders
 
 from cxrflow import auc
 from cxrflow.atomic import read_json, write_text
-from cxrflow.report.blocks import estimate_of, interval, percent
+from cxrflow.report.blocks import estimate_of, interval, rate
 from cxrflow.report.heat_maps import verdicts
 from cxrflow.stages.study import Study
 
@@ -41,12 +42,9 @@ def kermany_questions(rows: pd.DataFrame) -> dict[str, dict]:
     """Kermany's two questions, from the three classes' scores."""
     ill = rows[rows.label != "normal"]
     viral = ill.score_viral / (ill.score_viral + ill.score_bacterial)
-    return {
-        "pneumonia": auc(
-            rows.label != "normal", 1 - rows.score_normal, patients=rows.patient_group
-        ),
-        "viral": auc(ill.label == "viral", viral, patients=ill.patient_group),
-    }
+    pneumonia = auc(rows.label != "normal", 1 - rows.score_normal, patients=rows.patient_group)
+    cause = auc(ill.label == "viral", viral, patients=ill.patient_group)
+    return {"pneumonia": pneumonia.as_dict(), "viral": cause.as_dict()}
 
 
 def agreement(data: Path, work: Path) -> dict:
@@ -56,9 +54,9 @@ def agreement(data: Path, work: Path) -> dict:
     return json.loads(subprocess.run(command, cwd=work, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def figure(source: object, name: str | None = None, share: bool = False) -> str:
-    estimate = estimate_of(source, name) if name else getattr(source, "__dict__", source)
-    return interval(estimate, lambda value: f"{percent(value)}%") if share else interval(estimate)
+def figure(source: Mapping, name: str | None = None, share: bool = False) -> str:
+    estimate = estimate_of(source, name) if name else source
+    return rate(estimate) if share else interval(estimate)
 
 
 def main() -> None:
@@ -70,7 +68,9 @@ def main() -> None:
         studies=studies,
         kermany_questions=kermany_questions,
         verdicts=verdicts,
-        crops=list(crop_overlap(studies["lungs"].study, args.data / LUNG_BOXES)),
+        crops=[
+            iou.as_dict() for iou in crop_overlap(studies["lungs"].study, args.data / LUNG_BOXES)
+        ],
         agreement=agreement(args.data, args.work),
     )
     write_text(HERE.parent / "docs/results.md", page)

@@ -7,7 +7,6 @@ Only the module of the command that was asked for is imported.
 import argparse
 import importlib
 import sys
-from importlib import metadata
 
 from cxrflow.cli.failures import explain
 
@@ -27,12 +26,22 @@ COMMANDS = {
 }
 
 
+class _Version(argparse.Action):
+    """Looks the version up only when asked: that takes as long as the rest of start-up."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(version("cxrflow"))
+        parser.exit()
+
+
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(
         prog="cxrflow", description="From chest radiographs to a registered model ensemble."
     )
-    parser.add_argument("--version", action="version", version=metadata.version("cxrflow"))
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)

@@ -60,7 +60,8 @@ def validate_externally(
         met = () if split is None else split.patient_id[split.split != "test"]
         visitors = admit(data, cohort, store, *_question(study, decision), scorer.seen, met)
         rows = visitors.phase.rows
-        raw, unfamiliar = scorer.score_stored(store, files := rows.file_hash.tolist()), None
+        files = rows.file_hash.tolist()
+        raw, unfamiliar = scorer.score_stored(store, files), None
         if scorer.familiar:
             batches = store.batches(files, BATCH, "comparing with its training pictures")
             unfamiliar = np.concatenate(list(map(scorer.familiar.flags, batches)))

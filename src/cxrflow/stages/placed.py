@@ -19,9 +19,10 @@ from cxrflow.stages.study import Study
 
 def recall(study: Study, cohort: pd.DataFrame) -> pd.DataFrame | None:
     """An id that is gone was corrected, or its patient removed, so it places nobody."""
-    earlier = _read(_file(study))
-    known = None if earlier is None else earlier[earlier.patient_id.isin(cohort.patient_id)]
-    return known if known is not None and len(known) else None
+    if (earlier := _read(_file(study))) is None:
+        return None
+    known = earlier[earlier.patient_id.isin(cohort.patient_id)]
+    return known if len(known) else None
 
 
 def remember(study: Study, placed: pd.DataFrame) -> None:

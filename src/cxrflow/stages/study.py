@@ -93,14 +93,12 @@ class Study:
         _ = self.params  # Outside a study, say so and make no folder.
         lock = FileLock(self.out / "lock")
         try:
-            lock.acquire(blocking=False)
+            held = lock.acquire(blocking=False)
         except Timeout:
             print("Waiting for another cxrflow command that is writing to this study.", flush=True)
-            lock.acquire()
-        try:
+            held = lock.acquire()
+        with held:
             yield
-        finally:
-            lock.release()
 
     def phase_file(self, name: str) -> Path:
         return self.phases / f"{name}.parquet"
