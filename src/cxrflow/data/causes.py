@@ -17,11 +17,14 @@ FAULTS = {
     "bad_value": "unreadable age or date",
     "not_an_image": "file holds no picture",
     "not_a_radiograph": "other modality",
+    "blank_picture": "blank picture",
+    "archive": "archive not unpacked",
 }
 """Unreadable or contradictory rows. They count toward `data.max_excluded`."""
 
 EXPECTED = {
     "unlabelled": "no label",
+    "rare_label": "label that under three patients have",
     "discordant_tests": "lab tests disagree",
     "unused_row": "sheet row of a patient with no radiograph",
     "other_file": "report, index or other modality",
