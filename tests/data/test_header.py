@@ -23,6 +23,7 @@ def coded(meaning):
     ("attributes", "key", "expected"),
     [
         ({"PatientID": "007 "}, "patient_id", "007"),
+        ({"IssuerOfPatientID": "NORTH "}, "issuer", "NORTH"),
         ({"PatientAge": "045Y"}, "age", 45),
         ({"PatientAge": "51"}, "age", 51),
         ({"PatientAge": "018M"}, "age", 1.5),

@@ -85,6 +85,7 @@ def _presentation(dataset: Dataset) -> str | None:
 
 FIELDS: dict[str, Callable[[Dataset], Any]] = {
     "patient_id": lambda d: text(d, "PatientID"),
+    "issuer": lambda d: text(d, "IssuerOfPatientID"),
     "sop_uid": lambda d: text(d, "SOPInstanceUID"),
     "study_uid": lambda d: text(d, "StudyInstanceUID"),
     "accession": lambda d: text(d, "AccessionNumber"),
