@@ -246,7 +246,9 @@ def test_a_sealed_study_writes_the_same_bytes_whatever_its_test_scores(tmp_path)
     evaluate.run(study)
     report.run(study)
     assert (contents(study.evaluation, study.plots), study.metrics.read_text()) == before
-    assert list(read_json(study.metrics)) == ["validation"]
+    metrics = read_json(study.metrics)
+    assert sorted(metrics) == ["Validation_AUC", "validation"]  # as `dvc metrics diff` sorts them
+    assert metrics["Validation_AUC"] == metrics["validation"]["auc"]
     assert pd.read_csv(study.predictions).empty
     assert "Validation AUC" in study.report.read_text()
     assert "Test AUC" not in study.report.read_text()

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from cxrflow.report.blocks import count, estimate_of, interval, number, one_line
+from cxrflow.report.blocks import count, estimate_of, interval, listed, number, one_line
 from cxrflow.report.facts import NOTICE, Facts
+from cxrflow.report.macro import averaged_classes, share_averaged
 from cxrflow.report.phrases import FIXED, both_rates, counted, ensemble
 from cxrflow.stats.finding import FAIL, PASS
 from cxrflow.stats.scored import MACRO
@@ -76,6 +77,11 @@ def _performance(facts: Facts) -> Iterator[str]:
     headline = facts.about["headline"]
     auc = f"{'Macro ' * len(facts.by_class)}AUC {interval(headline['auc'])}"
     yield f"**{auc}**. Brackets hold 95% intervals, clustered by patient."
+    if left_out := averaged_classes(facts.evaluation)[1]:
+        yield (
+            f"The macro AUC and rates are means over {share_averaged(facts.evaluation)}. Left out, "
+            f"with no positive or no negative case: {_text(listed(left_out), 300)}."
+        )
     if "brier" in headline:
         yield f"Brier score {interval(headline['brier'])}."
     for row in facts.evaluation.tables["classes"].to_dict("records") if facts.by_class else ():

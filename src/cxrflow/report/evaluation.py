@@ -1,11 +1,13 @@
 """One evaluation, for a study or for a table of anyone's scores: figures, tables and plots."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from cxrflow.report.figures import FIGURES
+from cxrflow.report.macro import left_out_note
 from cxrflow.report.plotting import Material, draw
 from cxrflow.report.results import Evaluation
 from cxrflow.stats import performance, readers
@@ -20,6 +22,9 @@ from cxrflow.stats.subgroups import subgroup_tables
 def headline(scored: Scored) -> dict[str, Any]:
     """The figures that metrics.json and `--json` lead with; of several classes, their means."""
     figures: dict[str, Any] = {"auc": (scored.auc or UNDEFINED).as_dict(), **scored.counts}
+    if scored.task != "binary":
+        figures["classes"] = len(scored.names)
+        figures["classes_averaged"] = sum(auc is not None for auc in scored.aucs)
     if scored.are_probabilities:
         figures["brier"] = [*performance.brier_scores(scored).values()][-1].as_dict()
     figures["operating_points"] = {
@@ -72,4 +77,7 @@ def evaluate(
     }
     material = Material(scored, tables, readings, features)
     figures = {name: svg for name, plot in FIGURES.items() if (svg := draw(plot, material))}
-    return Evaluation(about, tables, figures)
+    evaluation = Evaluation(about, tables, figures)
+    if note := left_out_note(evaluation):
+        print(note, file=sys.stderr)  # Not on stdout, which `--json` keeps for JSON.
+    return evaluation

@@ -55,7 +55,8 @@ def run(study: Study) -> None:
     figures = evaluation.about["headline"]
     metrics = {"validation": headline(sides["validation"])}
     if not settings.sealed:
-        metrics |= figures | {LEADING: metrics["validation"]["auc"]}
+        metrics |= figures
+    metrics[LEADING] = metrics["validation"]["auc"]
 
     # Counted before any test figure is written, so that a killed run cannot hide a look.
     pictures, candidate = last.data.side("test").rows["pixel_hash"], digest_files(study.model)

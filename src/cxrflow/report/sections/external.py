@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from cxrflow.report.blocks import COLUMNS, COUNT, Block, Table, estimate_of, interval, number, rate
 from cxrflow.report.facts import Facts
+from cxrflow.report.macro import left_out_note
 from cxrflow.report.results import Evaluation
 from cxrflow.stats.makeup import ALL
 
@@ -13,6 +14,8 @@ Figures = dict[tuple[str, ...], str]
 
 def in_brief(facts: Facts) -> Table | None:
     note = "Macro means. The section Performance has each class." * len(facts.by_class)
+    notes = map(left_out_note, filter(None, (facts.internal, facts.evaluation)))
+    note = " ".join(filter(None, [note, *notes]))
     return _beside(facts, "Internal and external results", ["Figure"], _headline, note)
 
 

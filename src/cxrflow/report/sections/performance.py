@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cxrflow.report.blocks import Block, table
 from cxrflow.report.facts import Facts
+from cxrflow.report.macro import left_out_note
 from cxrflow.stats.measures import CELLS
 from cxrflow.stats.scored import MACRO
 
@@ -32,7 +33,7 @@ def served(facts: Facts) -> Iterator[Block]:
             "classes",
             "Each class against the rest",
             ["class", "images", "patients", "auc"],
-            note="The macro mean leaves out any class that has no AUC.",
+            note=left_out_note(facts.evaluation),
         )
     yield facts.table(
         "thresholds",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cxrflow.report.blocks import Banner, Block, Glance, Heading, Tone, count, interval, listed
 from cxrflow.report.facts import Facts
+from cxrflow.report.macro import averaged_classes, left_out_note, share_averaged
 from cxrflow.report.phrases import both_rates
 from cxrflow.report.sections import external
 from cxrflow.stats.finding import FAIL, NOT_CHECKED
@@ -102,7 +103,8 @@ def _failure(finding: dict[str, str]) -> str:
 def _headline(facts: Facts) -> Banner:
     about, figures = facts.about, facts.about["headline"]
     name = " ".join(filter(None, [about["side"], "macro" * len(facts.by_class), "AUC"]))
-    question = f"Mean of each class against the rest: {listed(about['classes'])}."
+    averaged, share = averaged_classes(facts.evaluation)[0], share_averaged(facts.evaluation)
+    question = f"Mean of each class against the rest: {listed(averaged or ['none'])}."
     if not facts.by_class:
         question = f"Telling {about['classes'][1]} from {about['classes'][0]}."
     unit = f" of {count(figures['patients'], 'patient')}; 95% intervals, clustered by patient."
@@ -112,6 +114,8 @@ def _headline(facts: Facts) -> Banner:
     named = (int(row["patients"]) for row in facts.sides if row["side"] in (about["side"], "all"))
     if sum(named) > figures["patients"]:
         lines[0] += " Here, patients who share a picture count as one."
+    if share:
+        lines.append(left_out_note(facts.evaluation))
     if facts.internal is None:
         lines += [
             f"{point.replace('_', ' ').capitalize()}{' (macro means)' * len(facts.by_class)}: "
@@ -121,4 +125,5 @@ def _headline(facts: Facts) -> Banner:
     if facts.failed:
         lines.insert(0, "An audit failed, so these figures may not hold for other patients.")
     title = f"{name[0].upper()}{name[1:]} {interval(figures['auc'])}"
+    title += f", over {share}" if share else ""
     return Banner(title, lines, "caution" if facts.failed else "plain")
