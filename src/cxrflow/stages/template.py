@@ -20,9 +20,21 @@ from cxrflow.errors import InputError
 _PACKAGE = Path(__file__).parents[1]
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
 FILES = ("dvc.yaml", "MLproject", "conda.yaml", ".dvc/config", ".dvc/.gitignore")
+# What a study writes, or DVC empties, once it runs.
+RESERVED = (
+    "out",
+    "mlruns",
+    "mlflow.db",
+    "dvc.lock",
+    ".gitignore",
+    ".dvcignore",
+    ".dvc",
+    ".cxrflow",
+)
 GITIGNORE = """\
 # Sheets, exports and scores hold patients' data, so git sees only what is listed here.
 /*
+!/.cxrflow/
 !/.dvc/
 !/.dvcignore
 !/.gitignore
@@ -41,9 +53,7 @@ def recipes() -> dict[str, Path]:
 
 
 def create_study(root: Path, recipe: str, found: Suggestion) -> Params:
-    for name in ("params.yaml", *FILES):
-        if (root / name).exists():
-            raise InputError("study_exists", f"{root} already has a {name}. Name a new folder.")
+    _require_free(root)
     if root.is_relative_to(Path(found.source["path"]).resolve()):
         raise InputError(
             "study_in_source", f"{root} is among the radiographs. Name a folder outside them."
@@ -58,9 +68,7 @@ def create_study(root: Path, recipe: str, found: Suggestion) -> Params:
 
     files = {name: (TEMPLATE / name).read_text("utf-8") for name in FILES}
     files["conda.yaml"] = files["conda.yaml"].replace("- .\n", f"- {json.dumps(_origin())}\n")
-    for name, rules in {".gitignore": GITIGNORE, ".dvcignore": "/mlruns\n"}.items():
-        before = (root / name).read_text("utf-8") + "\n" if (root / name).exists() else ""
-        files[name] = before + rules
+    files |= {".gitignore": GITIGNORE, ".dvcignore": "/mlruns\n"}
     if shutil.which("git"):  # `dvc exp run` and `dvc metrics diff` need a repository.
         subprocess.run(["git", "init", "--quiet", str(root)], check=True)
     else:
@@ -68,6 +76,29 @@ def create_study(root: Path, recipe: str, found: Suggestion) -> Params:
     for name, content in (files | {"params.yaml": text.getvalue()}).items():
         write_text(root / name, content)
     return params
+
+
+def _require_free(root: Path) -> None:
+    """Refuse a folder in which a study would replace, delete or hide someone else's files."""
+    if root.is_file():
+        raise InputError("study_exists", f"{root} is a file. Name a new folder.")
+    taken = [name for name in ("params.yaml", *FILES) if (root / name).exists()]
+    for name in taken + [name for name in RESERVED if _holds_something(root / name)]:
+        raise InputError("study_exists", f"{root} already has a {name}. Name a new folder.")
+    if root.is_dir() and shutil.which("git"):
+        tracked = subprocess.run(["git", "ls-files"], cwd=root, capture_output=True, check=False)
+        if tracked.stdout:
+            raise InputError(
+                "study_exists",
+                f"{root} has files that git tracks, and a study's .gitignore would hide new ones. "
+                "Name a new folder.",
+            )
+
+
+def _holds_something(path: Path) -> bool:
+    if path.is_dir():
+        return any(path.iterdir())
+    return path.is_symlink() or (path.exists() and path.stat().st_size > 0)
 
 
 def _fill(values: Any, root: Path, found: Suggestion) -> None:
