@@ -6,9 +6,11 @@ import torch
 
 from cxrflow import InputError
 from cxrflow.models.classifier import Classifier
+from cxrflow.models.storage import load_network
 from cxrflow.training.augmentation import augment
 from cxrflow.training.feed import Feed
 from cxrflow.training.fit import Fit
+from cxrflow.training.scoring import train_and_score
 
 CPU = torch.device("cpu")
 
@@ -58,7 +60,7 @@ def test_a_step_reads_no_value_back_to_the_host(fit, lesson):
 
 
 def test_a_batch_too_large_for_memory_is_accumulated_to_the_same_gradient(fit):
-    whole, split = fit(), fit()
+    whole, split = (fit(precision="float32") for _ in range(2))  # bfloat16 rounds by batch.
     runs_out_above(split, 5)
     for one in (whole, split):
         one.network.eval()  # Batch norm and dropout aside, the gradients are equal.
@@ -66,6 +68,23 @@ def test_a_batch_too_large_for_memory_is_accumulated_to_the_same_gradient(fit):
     assert (whole.parts, split.parts) == (1, 4)
     gradients = ([p.grad for p in one.network.parameters()] for one in (whole, split))
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
+
+
+def test_bfloat16_learns_on_any_cpu_and_leaves_float32_weights(planner, lesson):
+    """A CPU without bfloat16 emulates it."""
+    (job,) = planner(fit={"precision": "bfloat16", "epochs": 4}).jobs([lesson], {})
+    computed = set()
+
+    def note(module, _, output):
+        if isinstance(module, torch.nn.Conv2d) and module.training:
+            computed.add(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        record = train_and_score(job, lesson)
+    assert torch.bfloat16 in computed
+    assert record.metrics["auc_validation"] > 0.95
+    assert record.params["precision"] == "bfloat16"
+    assert {p.dtype for p in load_network(Classifier, job.weights).parameters()} == {torch.float32}
 
 
 def test_too_little_memory_for_any_batch_is_a_message(fit):

@@ -17,12 +17,14 @@ class Checkpoint:
     optimiser: Optimizer
     curves: Curves = field(default_factory=list)
     best: dict[str, Tensor] = field(default_factory=dict)
+    hardware: list[dict[str, str]] = field(default_factory=list)
+    """Each epoch's device and precision: a fit may go on on another machine."""
 
     def save(self, path: Path) -> None:
         groups = {"now": self.network.state_dict(), "best": self.best}
         groups |= {str(index): own for index, own in self.optimiser.state_dict()["state"].items()}
         flat = {f"{group}/{k}": v for group, tensors in groups.items() for k, v in tensors.items()}
-        write_tensors(path, flat, {"curves": self.curves})
+        write_tensors(path, flat, {"curves": self.curves, "hardware": self.hardware})
 
     def restore(self, path: Path) -> None:
         flat, header = read_tensors(path)
@@ -31,6 +33,7 @@ class Checkpoint:
             group, key = name.split("/")
             groups.setdefault(group, {})[key] = tensor
         self.curves, self.best = header["curves"], groups.pop("best", {})
+        self.hardware = header["hardware"]
         self.network.load_state_dict(groups.pop("now"))
         state = {int(index): own for index, own in groups.items()}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})

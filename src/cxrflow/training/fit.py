@@ -14,7 +14,7 @@ from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from cxrflow.errors import InputError
 from cxrflow.models.classifier import Classifier
-from cxrflow.models.device import pick_device, place, uses_bfloat16
+from cxrflow.models.device import describe, pick_device, place
 from cxrflow.models.memory import reuse_memory
 from cxrflow.models.storage import Network
 from cxrflow.progress import progress
@@ -43,7 +43,10 @@ class Fit:
     def __post_init__(self) -> None:
         settings, network = self.settings, self.network
         self.device = pick_device()
-        self.bfloat16 = uses_bfloat16(self.device, settings.precision)
+        self.hardware = describe(self.device, settings.precision)
+        self.bfloat16 = self.hardware["precision"] == "bfloat16"
+        self.trained_with: dict[str, str] = {}
+        """After `run`, the devices and precisions of all epochs, those before a kill included."""
         place(network, self.device)
         if settings.freeze and isinstance(network, Classifier):
             network.trunk.freeze(settings.freeze, network.design.preprocessing.example(self.device))
@@ -80,6 +83,7 @@ class Fit:
                     f"`learning_rate` in params.yaml; it is {self.settings.learning_rate:g}.",
                 )
             curves.append(losses)
+            state.hardware.append(self.hardware)
             if kept_epoch(curves, self.settings) == len(curves) - 1:
                 state.best = {k: v.detach().clone() for k, v in self.network.state_dict().items()}
             print(
@@ -87,6 +91,10 @@ class Fit:
                 f"{losses['loss_train']:.3f} in training and {losses['loss_stop']:.3f} held out",
                 flush=True,
             )
+        self.trained_with = {
+            key: " and ".join(dict.fromkeys(epoch[key] for epoch in state.hardware))
+            for key in self.hardware
+        }
         self.network.load_state_dict(state.best)
         self.network.eval()
         return curves

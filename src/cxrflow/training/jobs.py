@@ -70,6 +70,11 @@ class Job:
     def done(self) -> bool:
         return self.note(RESULT).get("weights") == digest_files(self.weights)
 
+    @property
+    def trained_with(self) -> dict[str, str]:
+        """The finished job's `device` and `precision`, whichever machine asks."""
+        return self.note(RESULT).get("hardware", {})
+
     def note(self, name: str) -> dict[str, Any]:
         """A JSON file in the job's folder. If it is absent or damaged, its work is done again."""
         with suppress(FileNotFoundError, ValueError):
@@ -86,7 +91,8 @@ class Job:
         curves = fit.run(checkpoint, give_up)
         if self.kind != "trial":
             save_network(network, self.weights)
-        write_json(result, {"curves": curves, "weights": digest_files(self.weights)})
+        weights = digest_files(self.weights)
+        write_json(result, {"curves": curves, "weights": weights, "hardware": fit.trained_with})
         remove(checkpoint)
         return curves
 
@@ -104,7 +110,7 @@ class Job:
         design = asdict(self.design)
         params: dict[str, Any] = {"kind": self.kind, "phase": self.phase, "parent": self.start.name}
         params |= design.pop("preprocessing") | design | flatten(self.settings.model_dump(), "fit")
-        params |= {"seed": self.seed, "code_version": code_version(), **facts}
+        params |= {"seed": self.seed, "code_version": code_version(), **self.trained_with, **facts}
         params |= {"data_digest": self.train.digest, "train_images": len(self.train)}
         metrics = metrics | {"epoch_kept": kept_epoch(curves, self.settings) + 1}
         return Record(

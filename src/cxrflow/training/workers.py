@@ -51,38 +51,51 @@ class Workers:
     def __init__(self, settings: ComputeSettings) -> None:
         self.settings = settings
         self.cores = min(cpu_count(), torch.get_num_threads())
+        self._announced: list[dict[str, str]] = []
 
     def run(self, tasks: Sequence[Task[T]]) -> Iterator[T]:
         """The results, in order, of tasks that do not need each other."""
-        # Threads change the weights, so they go by all the tasks and not by those left to do.
-        threads = self.settings.threads or self.cores // self._side_by_side(tasks)
         pending = [not task.job.done for task in tasks]
         todo = [task for task, is_pending in zip(tasks, pending, strict=True) if is_pending]
-        results = self._start(todo, threads) if todo else iter(())
+        results = self._start(todo, tasks) if todo else iter(())
         for task, is_pending in zip(tasks, pending, strict=True):
-            yield next(results) if is_pending else task(self.cores)
+            result = next(results) if is_pending else task(self.cores)
+            if is_pending:  # Only now is it known what a cluster's machine or another GPU used.
+                self._announce(task.job.trained_with)
+            yield result
         yield from results  # Nothing is left; the pool shuts down.
+
+    def _announce(self, hardware: dict[str, str]) -> None:
+        if hardware and hardware not in self._announced:
+            self._announced.append(hardware)
+            print("Training on the {device} in {precision}.".format(**hardware), flush=True)
 
     def _side_by_side(self, tasks: Sequence[Task[T]]) -> int:
         pixels = max(t.job.settings.batch * t.job.design.preprocessing.size**2 for t in tasks)
         each = WORKER_BYTES + BYTES_PER_PIXEL * pixels
-        room = torch.cuda.device_count() or int(MEMORY_SHARE * psutil.virtual_memory().total / each)
-        return max(1, min(len(tasks), self.cores, room))
+        in_memory = int(MEMORY_SHARE * psutil.virtual_memory().total / each)
+        return max(1, min(len(tasks), self.cores, len(device.usable_gpus()) or in_memory))
 
-    def _start(self, tasks: list[Task[T]], threads: int) -> Iterator[T]:
+    def _start(self, tasks: list[Task[T]], wave: Sequence[Task[T]]) -> Iterator[T]:
+        """Run `tasks`, which are those of `wave` that are left to do."""
         if self.settings.ray:
             from cxrflow.training.cluster import run_on_ray
 
             return run_on_ray(self.settings.ray, tasks, self.settings.threads)
+        # Threads change the weights, so they go by all the tasks and not by those left to do.
+        threads = self.settings.threads or self.cores // self._side_by_side(wave)
+        for task in tasks:
+            self._announce(device.describe(device.pick_device(), task.job.settings.precision))
         width = min(self._side_by_side(tasks), self.cores // threads)
         return _in_processes(tasks, threads, width) if width > 1 else (t(threads) for t in tasks)
 
 
 def _in_processes(tasks: list[Task[T]], threads: int, width: int) -> Iterator[T]:
     pool = Parallel(width, return_as="generator", batch_size=1, max_nbytes=None)
+    gpus = device.usable_gpus()
     with TemporaryDirectory() as locks:
         try:
-            yield from pool(delayed(_work)(task, threads, Path(locks)) for task in tasks)
+            yield from pool(delayed(_work)(task, threads, Path(locks), gpus) for task in tasks)
         except BrokenProcessPool:
             raise InputError(
                 "worker_died",
@@ -92,12 +105,14 @@ def _in_processes(tasks: list[Task[T]], threads: int, width: int) -> Iterator[T]
             ) from None
 
 
-def _work(task: Task[T], threads: int, locks: Path) -> T:
+def _work(task: Task[T], threads: int, locks: Path, gpus: Sequence[int] = ()) -> T:
+    """Run the task on the first of `gpus` that no other worker holds; with none, on the CPU."""
     _end_with(os.getppid())
-    for gpu in range(torch.cuda.device_count()):
-        with suppress(Timeout), FileLock(locks / str(gpu), blocking=False), torch.cuda.device(gpu):
+    for gpu in gpus:
+        with suppress(Timeout), FileLock(locks / str(gpu), blocking=False), device.assigned([gpu]):
             return task(threads)
-    return task(threads)
+    with device.assigned(gpus):
+        return task(threads)
 
 
 @cache

@@ -1,8 +1,9 @@
 """Where the model came from: its phases, members, versions, data and code."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from cxrflow.report.blocks import Block, Table, plain
+from cxrflow.report.blocks import Block, Table, count, plain
 from cxrflow.report.facts import Facts
 from cxrflow.report.phrases import STARTS, span
 
@@ -17,11 +18,22 @@ def lineage(facts: Facts) -> Iterator[Block]:
         rows.append(("Registered model", f"{model['name']}, version {model['version']}"))
     if facts.params and (cropper := facts.params["segment"]["model"]):
         rows.append(("Lung U-Net, from the registry", cropper.partition("?")[0]))
+    rows += _hardware(facts)
     rows += [(DIGESTS[name], digest) for name, digest in facts.digests.items()]
     if facts.libraries:
         versions = ", ".join(f"{name} {version}" for name, version in facts.libraries.items())
         rows.append(("Libraries, when this report was written", versions))
     yield plain("Versions and digests", ("What", "Which"), rows)
+
+
+def _hardware(facts: Facts) -> Iterator[tuple[str, str]]:
+    """What the networks were trained with, which need not be what wrote this report."""
+    used = Counter(
+        "{device}, {precision}".format(**job.params) if "device" in job.params else "Not recorded"
+        for job in facts.jobs("cropper", "pretraining", "member")
+    )
+    for hardware, networks in used.items():
+        yield f"Device and precision of {count(networks, 'network')}", hardware
 
 
 def _phases(facts: Facts) -> Table | None:
