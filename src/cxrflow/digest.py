@@ -2,10 +2,15 @@
 
 import hashlib
 import json
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 LENGTH = 16
+SOURCE = re.compile(r"(\w+/)*\w+\.(py|html|svg)")
+FILE_MANAGERS = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini")
+"""What Finder and Explorer leave in a folder that was only looked at."""
 
 
 def digest(*values: Any) -> str:
@@ -15,7 +20,9 @@ def digest(*values: Any) -> str:
 
 def digest_files(path: Path) -> str:
     """Hash a file, or the names and contents of a folder's files."""
-    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    files = [path]
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("*") if not FILE_MANAGERS.fullmatch(file.name))
     hashes = {}
     for file in filter(Path.is_file, files):
         with file.open("rb") as stream:
@@ -25,8 +32,14 @@ def digest_files(path: Path) -> str:
 
 
 def digest_code(package: str) -> str:
-    """Hash one of cxrflow's subpackages, or with "." its top-level modules."""
-    folder = Path(__file__).parent / package
-    found = folder.glob("*.py" if package == "." else "**/*")
-    files = (file for file in found if file.is_file() and "__pycache__" not in file.parts)
-    return digest({file.relative_to(folder).as_posix(): file.read_text("utf-8") for file in files})
+    """Hash one of cxrflow's subpackages, or with "." its top-level modules.
+
+    Only modules and templates count, and not what an editor or a file manager leaves beside them.
+    """
+    folder, texts = Path(__file__).parent / package, {}
+    for file in folder.glob("*" if package == "." else "**/*"):
+        name = file.relative_to(folder).as_posix()
+        if SOURCE.fullmatch(name) and file.is_file():
+            with suppress(UnicodeDecodeError):
+                texts[name] = file.read_text("utf-8")
+    return digest(texts)
