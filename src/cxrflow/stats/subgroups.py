@@ -16,21 +16,27 @@ from cxrflow.stats.scored import Scored
 STANDARD = ("vendor", "site", "sex", "age", "view")
 FEWEST_PATIENTS = 3
 MOST_GROUPS = 12
+"""The tables show a column's largest groups, and any other vendor or site that falls short."""
+JUDGED = ("vendor", "site", "source")
+FEWEST_JUDGED = 5
+MUST_KEEP = 0.5
+"""The share of the others' AUC above chance that a group must keep."""
 UNKNOWN, OTHERS = "(not recorded)", "(smaller groups)"
 
 
-def groupings(scored: Scored, also: Sequence[str] = ()) -> dict[str, dict[str, Ints]]:
+def groupings(scored: Scored) -> dict[str, dict[str, Ints]]:
     """For each column that holds anything, each group's positions among the radiographs."""
     named = [column_name(name) for name in scored.settings.subgroups]
     found = {
-        column: _groups(scored, column)
-        for column in dict.fromkeys([*STANDARD, *also, *named])
+        column: _shown(scored, column)
+        for column in dict.fromkeys([*STANDARD, *named])
         if column in scored.rows
     }
     return {column: groups for column, groups in found.items() if list(groups) != [UNKNOWN]}
 
 
-def _groups(scored: Scored, column: str) -> dict[str, Ints]:
+def every_group(scored: Scored, column: str) -> dict[str, Ints]:
+    """The positions of each value of a column, however rare, and last those without a value."""
     values = scored.rows[column]
     if column == "age":
         edges = scored.settings.age_bands
@@ -42,16 +48,50 @@ def _groups(scored: Scored, column: str) -> dict[str, Ints]:
         codes, _ = pd.factorize(text.str.casefold(), sort=True)
         first = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
         names = text.iloc[first].tolist()
-    pairs = pd.DataFrame({"code": codes + 1, "patient": scored.patients}).drop_duplicates()
-    patients = np.bincount(pairs["code"], minlength=len(names) + 1)[1:]
+    places = pd.Series(codes).groupby(codes).indices
+    named = [*enumerate(names), (-1, UNKNOWN)]
+    return {name: places[code] for code, name in named if code in places}
+
+
+def against_the_rest(scored: Scored, images: Ints) -> tuple[Auc, Auc] | None:
+    """The AUC of these radiographs and of all others, on classes that both have enough of."""
+    group = scored.take(images)
+    if not (enough := _enough(group)).any():
+        return None
+    others = scored.take(np.delete(np.arange(len(scored.truth)), images))
+    classes = np.flatnonzero(enough & _enough(others))
+    own, rest = (mean_auc([each.aucs[at] for at in classes]) for each in (group, others))
+    return (own, rest) if own and rest else None
+
+
+def falls_short(own: Auc, rest: Auc, p_value: float) -> bool:
+    return p_value < 0.05 and own.value - 0.5 < MUST_KEEP * max(rest.value - 0.5, 0)
+
+
+def _enough(group: Scored) -> np.ndarray:
+    counts = [[len(pd.unique(group.patients[side])) for side in (y, ~y)] for y in group.truth.T]
+    return np.min(counts, axis=1) >= FEWEST_JUDGED
+
+
+def _shown(scored: Scored, column: str) -> dict[str, Ints]:
+    groups = every_group(scored, column)
+    if column == "age":
+        return groups
+    unknown = {UNKNOWN: groups.pop(UNKNOWN)} if UNKNOWN in groups else {}
+    patients = {name: len(pd.unique(scored.patients[images])) for name, images in groups.items()}
     # A value that hardly any patients share could be a name or an id typed into the wrong field,
     # so it is not shown. Only the age bands have names of our own.
-    fewest = 1 if column == "age" else FEWEST_PATIENTS
-    largest = np.argsort(-patients, kind="stable")[: None if column == "age" else MOST_GROUPS]
-    kept = sorted(code for code in largest if patients[code] >= fewest)
-    masks = {names[code]: codes == code for code in kept}
-    masks |= {OTHERS: ~np.isin(codes, [-1, *kept]), UNKNOWN: codes == -1}
-    return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
+    common = [name for name in groups if patients[name] >= FEWEST_PATIENTS]
+    common.sort(key=lambda name: -patients[name])
+    kept = set(common[:MOST_GROUPS])
+    for name in common[MOST_GROUPS:] if column in JUDGED and scored.scores.any() else ():
+        aucs = against_the_rest(scored, groups[name])
+        if aucs and falls_short(*aucs, unpaired(*aucs).p_value):
+            kept.add(name)
+    shown = {name: images for name, images in groups.items() if name in kept}
+    if pooled := [images for name, images in groups.items() if name not in kept]:
+        shown[OTHERS] = np.sort(np.concatenate(pooled))
+    return shown | unknown
 
 
 def subgroup_tables(scored: Scored) -> dict[str, list[Row]]:
