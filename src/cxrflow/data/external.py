@@ -30,7 +30,7 @@ class Visitors:
     cohort: pd.DataFrame
     """Every row that came in, with the cause of its exclusion."""
     eligible: pd.DataFrame
-    """Those within the cohort's rules, with `seen` (the picture) and `met` (the patient's id)."""
+    """Those that overlap alone can keep unscored, with `seen` (picture) and `met` (patient)."""
     phase: PhaseData
 
 
@@ -55,10 +55,6 @@ def admit(
     files = cohort.file_hash[cohort.pixel_hash != ""].unique()
     found = files[seen.find(fingerprints(store, files.tolist())) >= 0] if seen else []
     cohort = cohort.assign(seen=cohort.file_hash.isin(found), met=cohort.patient_id.isin(met))
-    shared = cohort.patient_group.isin(cohort.patient_group[cohort.seen | cohort.met])
-    eligible = cohort[(cohort.excluded == "") | cohort.seen]
-    for cause, words in SEEN.items():
-        exclude(cohort, shared, cause, f"{words}.")
 
     rows = cohort[cohort.excluded == ""]
     targets, causes = classify(rows, classes, cast(Task, task))
@@ -66,7 +62,14 @@ def admit(
         exclude(
             cohort, causes.eq(cause).reindex(cohort.index, fill_value=False), cause, f"{words}."
         )
-    rows = rows[causes == ""]
+    # A picture that would not be scored is not counted, but it still shows who was trained on.
+    shared = cohort.patient_group.isin(cohort.patient_group[cohort.seen | cohort.met])
+    eligible = cohort[cohort.excluded == ""]
+    by_picture = eligible.patient_group.isin(eligible.patient_group[eligible.seen])
+    eligible = eligible.assign(met=eligible.met | (shared[eligible.index] & ~by_picture))
+    for cause, words in SEEN.items():
+        exclude(cohort, shared, cause, f"{words}.")
+    rows = cohort[cohort.excluded == ""]
     if not (targets.loc[rows.index].nunique() == 2).any():
         counts = ", ".join(f"{name} {n:,}" for name, n in targets.loc[rows.index].sum().items())
         gone = ", ".join(f"{c} {n:,}" for c, n in cohort.excluded.value_counts().items() if c)
