@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,9 @@ from cxrflow.models.classifier import Classifier, ClassifierDesign
 from cxrflow.models.predictor import score
 from cxrflow.models.preprocessing import Preprocessing
 from cxrflow.report.heat_maps import verdicts
+from cxrflow.stages.heat_maps import _for_agreement
+from cxrflow.stats.decision import fit_decision
+from cxrflow.stats.settings import DecisionSettings
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +98,8 @@ def drawn(places):
         sides.append(Side.of(images, {"reader": truth}, pooled=False))
     sure = dict.fromkeys(good, 0.9)
     crops = dict.fromkeys(good, heat.WHOLE)
-    return Maps({"good": good, "bad": bad}, {"good": sure, "bad": sure}, crops, 1, "binary"), sides
+    members, called = {"good": sure, "bad": sure}, dict.fromkeys(good, True)
+    return Maps({"good": good, "bad": bad}, members, crops, 1, "binary", sure, called), sides
 
 
 def compared(places, served):
@@ -131,3 +137,44 @@ def test_the_peak_of_two_flat_lung_boxes_is_in_the_middle_of_one():
     flat = heat.average_annotation([np.array([[0.1, 0.2, 0.3, 0.6], [0.6, 0.2, 0.3, 0.6]])])
     x, y = heat.peak_of(flat, np.array([100, 100]))
     assert (abs(x - 50), y) == pytest.approx((25, 50), abs=1.5)
+
+
+def rare_decision(task, classes):
+    """Every raw score of the last class is under 0.5: 0.2 with the finding, and 0.02 without."""
+    truth = np.arange(200) % 10 == 0
+    raw = np.where(truth, 0.2, 0.02)
+    arrays = np.c_[~truth, truth], np.c_[1 - raw, raw], None
+    return fit_decision(*arrays, classes=classes, task=task, settings=DecisionSettings())
+
+
+@pytest.mark.parametrize("task", ["binary", "multilabel"])
+@given(raw=st.floats(0.001, 0.999))
+def test_a_maps_score_and_call_are_those_that_predict_gives(task, raw):
+    decision, raw = rare_decision(task, ("a", "b")), np.array([[1 - raw, raw]])
+    served = decision.apply(raw).iloc[0]
+    score, call = (served.filter(like=name).iloc[-1] for name in ("score", "high_sensitivity"))
+    assert heat.served_calls(decision, raw, 1) == heat.served_calls(decision, raw, -1)
+    assert heat.served_calls(decision, raw, 1) == (score, call)
+    if task == "binary":
+        assert heat.served_calls(decision, raw, 0) == (1 - score, not call)
+
+
+def test_a_rare_finding_gets_boxes_by_the_served_score_and_operating_point():
+    maps, (train, validation, test) = drawn([[1, 3, 5] * 4] * 3)
+    raw = {image: 0.02 if image == "test-0" else 0.2 for image in maps.crops}
+    rule = np.array([[1 - score, score] for score in raw.values()])
+    scores, calls = heat.served_calls(rare_decision("binary", ("no", "yes")), rule, 1)
+    maps = replace(
+        maps,
+        probabilities={"good": raw, "bad": raw},
+        served_scores=dict(zip(raw, scores, strict=True)),
+        called=dict(zip(raw, calls, strict=True)),
+    )
+    networks = pd.DataFrame({"kind": "member", "backbone": "one"}, ["bad", "good"])
+    served, *_ = choose_models(maps, networks, ["good"], train, validation, LocalizeSettings())
+    (found,) = maps.detect(served, test, [served.threshold])
+    assert found["test-1"][0, 4] == pytest.approx(scores[0]) and scores[0] > 0.5
+    boxes = _for_agreement(maps, served, test, found).dropna(subset="x")
+    assert set(boxes.image_id[boxes.reader == served.name]) == set(found) - {"test-0"}
+    (row,) = (row for table, row in score_model(maps, served, test) if table == "models")
+    assert row["hit_rate_called"] == 1

@@ -19,8 +19,6 @@ from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.stats.estimate import UNDEFINED, Estimate, Floats, clustered_share
 
 SERVED = "served ensemble"
-CALLED = 0.5
-"""The mean probability of its members from which a model calls the class."""
 ENOUGH_BOXED = 10
 """With fewer boxed validation radiographs, settings stay at their defaults."""
 # Where the lungs lie in a frontal radiograph, as shares of it.
@@ -75,6 +73,8 @@ class MapModel:
     validation_map: float = np.nan
     fixed: Floats | None = None
     """The one map for all images, of a model that does not look at them."""
+    served: bool = False
+    """Whether the served score ranks the boxes, in place of the members' mean probability."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,9 @@ class Maps:
     crops: Mapping[str, Sequence[float]]
     target: int
     task: str
+    served_scores: Mapping[str, float]
+    called: Mapping[str, bool]
+    """The served ensemble's call at its first operating point."""
 
     def heat(self, model: MapModel, image: str) -> Floats:
         if model.fixed is not None:
@@ -94,6 +97,8 @@ class Maps:
         return heat.of_members(own, model.method, self.target, self.task, self.crops[image])
 
     def score(self, model: MapModel, image: str) -> float:
+        if model.served:
+            return self.served_scores[image]
         return float(np.mean([self.probabilities[name][image] for name in model.members] or 1))
 
     def detect(self, model: MapModel, side: Side, thresholds: Sequence[float]) -> list[Drawn]:
@@ -130,11 +135,11 @@ def choose_models(
     def best_first(fitted: list[MapModel]) -> list[MapModel]:
         return sorted(fitted, key=lambda model: -model.validation_map) if tuned else fitted
 
-    first = MapModel(SERVED, "ensemble", tuple(served), "", settings.thresholds[0])
+    first = MapModel(SERVED, "ensemble", tuple(served), "", settings.thresholds[0], served=True)
     chosen = best_first([fit(replace(first, method=method)) for method in settings.methods])[0]
 
-    def like(name: str, kind: str, *members: str, **own: Any) -> MapModel:
-        return fit(replace(chosen, name=name, kind=kind, members=members, **own))
+    def like(name: str, kind: str, *members: str, served: bool = False, **own: Any) -> MapModel:
+        return fit(replace(chosen, name=name, kind=kind, members=members, served=served, **own))
 
     single = best_first([like(name, kind, name) for name, kind in networks["kind"].items()])
     ranked = [model.name for model in single if model.kind == "member"]
@@ -147,7 +152,7 @@ def choose_models(
         *single,
         *(like(f"{one}, Grad-CAM", "member", one, method="grad_cam") for one in usual),
         like(name, "image-blind", method="", fixed=fixed),
-        like(f"{name}, ranked by score", "image-blind", *served, method="", fixed=fixed),
+        like(f"{name}, ranked by score", "image-blind", served=True, method="", fixed=fixed),
     ]
 
 
@@ -172,7 +177,7 @@ def score_model(maps: Maps, model: MapModel, side: Side) -> Iterator[tuple[str, 
             continue
         truth = side.references[row["against"]]
         boxed = [image for image, own in truth.items() if len(own)]
-        called = [image for image in boxed if maps.score(model, image) >= CALLED]
+        called = [image for image in boxed if maps.called[image]]
         summary = {key: getattr(model, key) for key in _DESCRIBED}
         summary |= {re.sub("^ap", "map", key): value for key, value in row.items()}
         summary |= _hit_rate(boxed, peaks, truth, patients).columns("hit_rate")

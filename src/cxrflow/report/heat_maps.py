@@ -62,6 +62,7 @@ def blocks(tables: Tables, side: str, target: str) -> Iterator[Block]:
             rows,
             ["name", *FIGURES],
             note="mAP is the mean over ten IoU thresholds from 0.1 to 0.7. A hit is a boxed "
-            "radiograph whose hottest point lies in a box. Called means scored 0.5 or more.",
+            "radiograph whose hottest point lies in a box. Called means positive at the "
+            "served ensemble's first operating point, so every row has the same radiographs.",
         )
     yield from precision(tables, SERVED)

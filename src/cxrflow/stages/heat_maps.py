@@ -9,7 +9,7 @@ from cxrflow.data.table import write_table
 from cxrflow.errors import InputError
 from cxrflow.localization import heat
 from cxrflow.localization.boxes import Drawn, by_image, to_rows
-from cxrflow.localization.comparison import CALLED, MapModel, Maps, Side, choose_models, score_model
+from cxrflow.localization.comparison import MapModel, Maps, Side, choose_models, score_model
 from cxrflow.localization.settings import MapChoice
 from cxrflow.models.classifier import Classifier
 from cxrflow.models.contents import WEIGHTS, Contents
@@ -19,6 +19,7 @@ from cxrflow.report import gallery, heat_maps
 from cxrflow.stages import inputs
 from cxrflow.stages.chapters import write_chapter
 from cxrflow.stages.readers import read_annotations, without_names
+from cxrflow.stages.results import phase_scores, read_decision
 from cxrflow.stages.study import Study
 from cxrflow.stats.reading_set import blind_name
 from cxrflow.training.scoring import score_examples
@@ -64,7 +65,7 @@ def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.Data
 
 def _for_agreement(maps: Maps, model: MapModel, side: Side, found: Drawn) -> pd.DataFrame:
     # Agreement counts boxes without ranking them, so the model draws only where it calls the class.
-    called = {i: own if maps.score(model, i) >= CALLED else own[:0] for i, own in found.items()}
+    called = {i: own if maps.called[i] else own[:0] for i, own in found.items()}
     drawn = side.readers | {model.name: called}
     images = side.images[["width", "height", "patient_id"]].add_prefix("image_")
     return pd.concat(to_rows(own, name) for name, own in drawn.items()).join(images, on="image_id")
@@ -90,7 +91,19 @@ def _maps(study: Study, networks: pd.DataFrame, rows: pd.DataFrame, target: int)
         probabilities[name] = dict(zip(rows.index, parts[1][:, target], strict=True))
     shares = [heat.WHOLE] * len(rows) if corners is None else corners / study.params.data.size
     crops = dict(zip(rows.index, shares, strict=True))
-    return Maps(activations, probabilities, crops, target, network.design.task)
+    return Maps(
+        activations, probabilities, crops, target, network.design.task, *_served(study, target)
+    )
+
+
+def _served(study: Study, target: int) -> tuple[dict[str, float], dict[str, bool]]:
+    """The served score and call of each radiograph that may be looked at, by its file's hash."""
+    phase = phase_scores(study, study.params.phases[-1].name)
+    sides = dict.fromkeys(["validation", study.params.evaluate.side])
+    files = pd.concat(phase.data.side(side).rows.file_hash for side in sides)
+    raw = np.concatenate([phase.array("served", side) for side in sides])
+    scores, calls = heat.served_calls(read_decision(study), raw, target)
+    return dict(zip(files, scores, strict=True)), dict(zip(files, calls, strict=True))
 
 
 def _draw_gallery(study: Study, maps: Maps, model: MapModel, side: Side, found: Drawn) -> None:
