@@ -47,7 +47,8 @@ phases:
   - name: covid-19
     start: findings
     sources: [hospital]
-    classes:             # from your labels; such as {other pneumonia: [pneumonia], covid-19: [covid-19]}
+    task:
+    classes:             # each class's labels, the positive class last
 
 segment: {}
 

@@ -21,8 +21,8 @@ split:                   # by patient, stratified by label within vendor
 
 phases:
   - name: main
-    task:                # binary, multiclass or multilabel; empty goes by the classes
-    classes:             # such as {other: ["*"], covid-19: [covid-19]}, positive last; empty is one per label
+    task:                # binary, multiclass or multilabel
+    classes:             # each class's labels, the positive class last; "*" is every other label
 
 segment:
   source:                # a source with lung masks, to crop every image to the lungs

@@ -48,6 +48,7 @@ phases:
   - name: covid-19       # Table 3
     start: pneumonia
     sources: [covid, chexpert, nih, rsna]
+    task: binary
     classes: {normal: [normal], covid-19: [covid-19]}
     cap:
       covid: {covid-19: 360}

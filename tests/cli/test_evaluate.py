@@ -37,6 +37,12 @@ def evaluate(tmp_path, monkeypatch, capsys):
         (HEADER + GOOD + "c,,1,0.5", "row 4: patient_id is blank"),
         (HEADER + "a,p,1,0.1\nb,q,1,0.9", "same label"),
         (HEADER + "a,p,covid,0.1\nb,q,flu,0.9", "--positive"),
+        (HEADER + "a,p,1,0.1\nb,q,2,0.9", "--positive"),
+        (HEADER + "a,p,normal,0.1\nb,q,unknown,0.9", 'row 3: label "unknown" means blank'),
+        (HEADER + GOOD + "c,NA,1,0.5", 'row 4: patient_id "NA" means blank'),
+        ("label,score_a,score_b\na|b,1,0\nb,0,1\npending,0,1", 'row 4: label "pending"'),
+        ("label,score_a b,score_a_b,score_c\na b,1,0,0\nc,0,1,1", 'two columns "score_a_b"'),
+        ("Name,label,score\nAl,0,0.1\nAl,0,0.2\nBo,1,0.9", "--column patient_id=name"),
         (HEADER, "no rows"),
         ("label,probability\n1,0.5", 'no column "score"'),
         ("label,score_a,score_b\na,1,0\nc,0,1", 'row 3: label "c"'),
@@ -52,6 +58,10 @@ def test_bad_input_is_named_with_its_row(evaluate, text, words):
     [
         (("0.0", "1.0"), ()),
         (("FALSE", "true"), ()),
+        (("-1", "1"), ()),
+        (("-", "+"), ()),
+        (("without effusion", "effusion"), ()),
+        (("['normal']", "['mass']"), ()),
         (("Normal", "pneumonia"), ()),
         (("flu", "COVID 19"), ("--positive", "covid 19")),
         (("1", "0"), ("--positive", "0")),
@@ -98,3 +108,20 @@ def test_patients_under_another_heading_still_cluster_the_interval(evaluate, hea
 
 def test_a_threshold_in_percent_is_refused_for_scores_between_0_and_1(evaluate):
     assert "between 0 and 1" in evaluate(HEADER + GOOD, "--threshold", "40")
+
+
+def test_the_positive_label_is_set_against_all_the_others(evaluate):
+    # Of the six pairs of a 2 with another row, only 0.6 against 0.7 is out of order.
+    text = "label,score\n0,0.1\n1,0.2\n1,0.7\n2,0.6\n2,0.9\n"
+    assert evaluate(text, "--positive", "2")["auc"]["value"] == pytest.approx(5 / 6)
+
+
+def test_a_misspelled_positive_label_does_not_become_a_negative(evaluate):
+    text = "label,score\nnormal,0.1\npneumonia,0.9\npnuemonia,0.8\n"
+    assert "another spelling" in evaluate(text, "--positive", "pneumonia")
+
+
+def test_two_patient_columns_that_disagree_stop_until_one_is_chosen(evaluate):
+    text = "Patient,MRN,label,score\nAl Li,1,0,0.1\nA. Li,1,0,0.2\nBo Ng,2,1,0.9\n"
+    assert "--column patient_id=mrn" in evaluate(text)
+    assert evaluate(text, "--column", "patient_id=MRN")["patients"] == 2

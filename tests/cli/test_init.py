@@ -1,9 +1,12 @@
+import shlex
 import subprocess
 
 import pytest
+from dvc.utils.serialize import load_yaml
 from PIL import Image
 
 from cxrflow.cli import main
+from cxrflow.config import read_params
 
 
 @pytest.fixture
@@ -60,3 +63,93 @@ def test_init_works_beside_the_radiographs_and_git_sees_the_history_alone(init, 
     (tmp_path / ".cxrflow/history").write_text("ours")
     seen = subprocess.check_output(["git", "status", "--short"], text=True)
     assert ".cxrflow/" in seen and "xrays" not in seen and "sheet" not in seen
+
+
+def question(root):
+    """The task and classes, in order, as DVC reads them. They must be valid params too."""
+    read_params(root / "study/params.yaml")
+    phase = load_yaml(root / "study/params.yaml")["phases"][-1]
+    return phase["task"], list((phase["classes"] or {}).items())
+
+
+@pytest.mark.parametrize(
+    ("negative", "positive"),
+    [
+        *(("-", "+"), ("TB-", "TB+"), ("without effusion", "effusion"), ("clear", "cancer")),
+        *(("unremarkable", "pneumothorax"), ("nein", "ja"), ("0", "1"), ("FALSE", "TRUE")),
+    ],
+)
+def test_init_writes_the_classes_as_text_with_the_ill_one_last(init, tmp_path, negative, positive):
+    _, said = init([positive, negative] * 4)
+    low, high = negative.lower(), positive.lower()
+    assert question(tmp_path) == ("binary", [(low, [low]), (high, [high])])
+    assert f"The model will tell {high} from {low}" in said
+
+
+@pytest.mark.parametrize(
+    ("labels", "heading", "classes"),
+    [
+        (["covid-19", "pneumonia"], "label", ["pneumonia", "covid-19"]),
+        (["1", "2"], "TB", ["tb 2", "tb 1"]),
+        (["yes", "no"], "Normal", ["normal", "not normal"]),
+        (["1", "0"], "No finding", ["no finding", "finding"]),
+    ],
+)
+def test_in_doubt_init_writes_nothing_and_prints_commands(init, tmp_path, labels, heading, classes):
+    code, said = init(labels * 4, heading=heading)
+    assert code == 1 and not (tmp_path / "study").exists()
+    assert main(shlex.split(said.splitlines()[1])[1:]) == 0
+    assert [name for name, _ in question(tmp_path)[1]] == classes
+
+
+def test_the_heading_of_a_yes_no_column_names_the_class(init, tmp_path):
+    init(["yes", "no"] * 4 + ["Y"] * 3, heading="TB")
+    assert question(tmp_path) == ("binary", [("no tb", ["no"]), ("tb", ["yes", "y"])])
+
+
+def test_free_text_stays_out_of_the_params(init, tmp_path):
+    _, said = init(["normal", "viral"] * 4 + ["viral|see note: Jane Doe, MRN 447"] * 2)
+    assert question(tmp_path) == ("binary", [("normal", ["normal"]), ("viral", ["viral"])])
+    assert "jane doe" in said and "jane" not in (tmp_path / "study/params.yaml").read_text()
+
+
+def test_patients_are_counted_even_if_only_the_files_name_them(init, tmp_path):
+    init(["normal", "viral"] * 4 + ["see jane doe"] * 3, folder="first")
+    sheet = tmp_path / "sheet.csv"
+    sheet.write_text(sheet.read_text().replace("patient_id", "bed"))
+    pattern = r"(?:xrays/(?=[0-7]\.)|^)(\w+)"  # The last three files are of one patient.
+    assert main(["init", "study", "--data", "sheet.csv", "--patient-pattern", pattern]) == 0
+    assert [name for name, _ in question(tmp_path)[1]] == ["normal", "viral"]
+
+
+def test_two_spellings_of_a_label_are_one_class(init, tmp_path):
+    init(["normal", "mass", "lung opacity", "lung_opacity"] * 4)
+    task, classes = question(tmp_path)
+    assert (task, len(classes)) == ("multiclass", 3)
+    assert dict(classes)["lung opacity"] == ["lung opacity", "lung_opacity"]
+
+
+def test_a_typing_error_stops_init(init):
+    code, said = init(["normal", "pneumonia"] * 4 + ["pnuemonia"] * 3)
+    assert code == 1 and '"pnuemonia" may be another spelling of "pneumonia"' in said
+
+
+@pytest.mark.parametrize(
+    ("labels", "recipe", "classes"),
+    [
+        (["normal", "mass", "tb"], "default", {"other": ["mass", "normal"], "tb": ["tb"]}),
+        (["normal", "mass", "mass|tb"], "default", {"other": ["*"], "tb": ["tb"]}),
+        (["flu", "tb"], "cv19net", {"flu": ["flu"], "tb": ["tb"]}),
+        (["flu", "tb"], "rajaraman2020", {"normal": ["normal"], "tb": ["tb"]}),
+    ],
+)
+def test_positive_sets_one_label_against_the_rest(init, tmp_path, labels, recipe, classes):
+    assert init(labels * 4, "--positive", "TB", "--recipe", recipe)[0] == 0
+    assert question(tmp_path) == ("binary", list(classes.items()))
+    caps = read_params(tmp_path / "study/params.yaml").phases[-1].cap
+    assert {name for own in caps.values() for name in own} <= set(classes)
+
+
+def test_a_recipe_whose_label_is_absent_asks(init):
+    code, said = init(["normal", "tb"] * 4, "--recipe", "rajaraman2020")
+    assert code == 1 and "--recipe rajaraman2020 --positive tb" in said

@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 
 from cxrflow import InputError, read_manifest
@@ -46,3 +47,37 @@ def test_a_mapped_column_wins_over_one_with_our_name(tmp_path):
 def test_a_sheet_that_cannot_be_read_says_why(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         manifest(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["['nodule', ' mass']", "['normal']", "[]"], ["mass|nodule", "normal", ""]),
+        (['["Nodule", "\\u00f6dem"]', "['a' 'b']", "[a, b]"], ["nodule|ödem", "a|b", "a|b"]),
+        (["mass", "edema", "mass, edema", "tb; mass"], ["mass", "edema", "edema|mass", "mass|tb"]),
+        (["pneumonia, viral", "pneumonia", "[0, 1]"], ["pneumonia, viral", "pneumonia", "[0, 1]"]),
+    ],
+)
+def test_a_list_in_a_cell_is_several_labels(tmp_path, cells, labels):
+    text = pd.DataFrame({"path": "a.png", "label": cells}).to_csv(index=False)
+    assert list(manifest(tmp_path, text)["label"]) == labels
+
+
+def test_words_for_blank_are_no_patient_id(tmp_path):
+    text = "path,patient_id,label\na,NA,x\nb,Unknown,x\nc,0,x\n"
+    assert list(manifest(tmp_path, text)["patient_id"]) == ["", "", "0"]
+
+
+@pytest.mark.parametrize("other", ["MRN", "NHS number", "ID", "Patient name", "Name"])
+def test_two_patient_columns_that_disagree_stop_until_one_is_chosen(tmp_path, other):
+    text = f"path,Patient,{other},label\na,Al Li,1,x\nb,A. Li,1,x\nc,Bo Ng,2,y\n"
+    with pytest.raises(InputError, match="rows 2 and 3 are one patient"):
+        manifest(tmp_path, text)
+    assert list(manifest(tmp_path, text, columns={"patient_id": other}).patient_id) == list("112")
+
+
+def test_row_numbers_blanks_and_columns_that_agree_stop_nothing(tmp_path):
+    text = (
+        "ID,path,Patient,MRN,Name,label\n1,a,Al,1,X,x\n2,b,Al,1,X,x\n3,c,Bo,NA,X,y\n4,d,Cy,NA,X,y"
+    )
+    assert list(manifest(tmp_path, text)["patient_id"]) == ["Al", "Al", "Bo", "Cy"]

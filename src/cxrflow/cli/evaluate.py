@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from cxrflow.cli.sources import pair
 from cxrflow.errors import InputError
 from cxrflow.stats.settings import EvaluateSettings
 
@@ -18,7 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--calls", type=Path, help="readers' calls: image_id, reader, and call or rating")
     add("--json", action="store_true", help="print every figure as JSON")
     add("--report", type=Path, help="where to write the report (default: NAME-report.html, here)")
-    add("--positive", metavar="LABEL", help="the label that a high score means, unless it is 1")
+    add("--positive", metavar="LABEL", help="the label that a high score means, against all others")
+    add("--column", type=pair, metavar="patient_id=NAME", help="the column that holds the patient")
     add(
         "--threshold",
         type=float,
@@ -50,8 +52,15 @@ def run(args: argparse.Namespace) -> int:
         settings = EvaluateSettings(prevalence=args.prevalence, subgroups=args.subgroup)
     except ValidationError:
         raise InputError("bad_option", "--prevalence is a share: write 5% as 0.05.") from None
+    ours, patient_column = args.column or ("patient_id", None)
+    if ours != "patient_id":
+        raise InputError("bad_option", "--column takes only patient_id=NAME. Rename other columns.")
     scored, others = read_predictions(
-        path, settings, positive=args.positive, thresholds=args.threshold
+        path,
+        settings,
+        positive=args.positive,
+        patient_column=patient_column,
+        thresholds=args.threshold,
     )
     readings = {}
     if args.calls:

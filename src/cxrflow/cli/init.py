@@ -5,6 +5,9 @@ import shlex
 from pathlib import Path
 
 from cxrflow.cli.sources import add_source_options, source_options
+from cxrflow.data.known import MOST_LISTED
+from cxrflow.data.question import UncertainPositiveError
+from cxrflow.errors import InputError
 from cxrflow.stages.template import create_study, recipes
 
 
@@ -18,6 +21,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a manifest, a folder per class, a folder with --labels, or a known public set",
     )
     parser.add_argument("--recipe", choices=list(recipes()), default="default")
+    parser.add_argument(
+        "--positive",
+        action="append",
+        default=[],
+        metavar="LABEL",
+        help="the label that a high score will mean, against all the others; repeatable",
+    )
     add_source_options(parser)
 
 
@@ -26,7 +36,13 @@ def run(args: argparse.Namespace) -> int:
 
     found = suggest(args.data, args.labels, **source_options(args))
     root = args.folder.resolve()
-    params = create_study(root, args.recipe, found)
+    try:
+        params = create_study(root, args.recipe, found, args.positive)
+    except UncertainPositiveError as error:
+        commands = "".join(f"\n  {_command(args, own)}" for own in error.choices[:MOST_LISTED])
+        raise InputError(
+            error.cause, f"{error} Nothing was written. Run one of:{commands}"
+        ) from None
     print(f"Wrote the study {params.name} to {root}. Its settings are in params.yaml.")
     for name, source in params.data.sources.items():
         if not (root / source.path).exists():
@@ -34,3 +50,15 @@ def run(args: argparse.Namespace) -> int:
     there = "" if root == Path.cwd() else f"cd {shlex.quote(str(args.folder))} && "
     print(f"Next: {there}dvc repro")
     return 0
+
+
+def _command(args: argparse.Namespace, positive: str) -> str:
+    words = ["cxrflow", "init", str(args.folder), "--data", str(args.data)]
+    words += ["--recipe", args.recipe] if args.recipe != "default" else []
+    words += ["--labels", str(args.labels)] if args.labels else []
+    words += [word for pair in args.column for word in ("--column", "=".join(pair))]
+    words += ["--patient-pattern", args.patient_pattern] if args.patient_pattern else []
+    words += ["--one-image-per-patient"] if args.one_image_per_patient else []
+    # On its own, -ve would be read as an option.
+    words += [f"--positive={positive}"] if positive.startswith("-") else ["--positive", positive]
+    return shlex.join(words)

@@ -10,8 +10,9 @@ import pandas as pd
 from cxrflow.data.causes import exclude
 from cxrflow.data.dates import to_dates
 from cxrflow.data.numbers import read_numbers
+from cxrflow.data.patient_columns import require_one_patient_column
 from cxrflow.data.settings import DateOrder
-from cxrflow.data.spellings import each, to_age, to_labels, to_sex, to_view
+from cxrflow.data.spellings import each, to_age, to_labels, to_patients, to_sex, to_view
 from cxrflow.data.table import column_name, read_table
 from cxrflow.errors import InputError
 
@@ -44,7 +45,7 @@ NUMBERS = ("days_from_test", "kvp", "mas")
 # The pipeline fills these itself, so a sheet's own column of the name becomes sheet_<name>.
 _TAKEN = re.compile(
     r"source|row|listed_as|excluded|detail|width|height|file_hash|pixel_hash|file_format"
-    r"|picture|patient_group"
+    r"|picture|patient_group|label_heading"
 )
 
 
@@ -63,7 +64,8 @@ def read_manifest(
     rows = read_values(read_sheet(path, columns or {}, ("path",)), path, values or {}, date_order)
     for cause, detail in rows.loc[rows["excluded"].ne(""), ["excluded", "detail"]].to_numpy()[:1]:
         raise InputError(cause, detail)
-    others = [name for name in rows if name not in (*COLUMNS, "row", "excluded", "detail")]
+    ours = (*COLUMNS, "row", "excluded", "detail", "label_heading")
+    others = [name for name in rows if name not in ours]
     return rows.reindex(columns=COLUMNS + others, fill_value="").reset_index(drop=True)
 
 
@@ -73,7 +75,8 @@ def read_sheet(path: Path, columns: Mapping[str, str], keys: tuple[str, ...]) ->
     squeezed = [name.replace("_", "") for name in known]
     table = read_table(path, expected=[*known, *squeezed, *columns.values()])
     found = ", ".join(table.columns[:30])
-    sheet = table.rename(columns=_our_names(list(table.columns), columns, path))
+    names = _our_names(list(table.columns), columns, path)
+    sheet = table.rename(columns=names)
     for needed in (("label",), keys):
         if not any(name in sheet for name in needed):
             raise InputError(
@@ -91,7 +94,13 @@ def read_sheet(path: Path, columns: Mapping[str, str], keys: tuple[str, ...]) ->
     sheet = sheet[sheet[naming].ne("").any(axis=1)]
     if sheet.empty:
         raise InputError("no_rows", f"{path} has a header but no rows. Export it again.")
-    return sheet.assign(row=sheet.index)
+    if "patient_id" in sheet:
+        sheet = sheet.assign(patient_id=to_patients(sheet["patient_id"]))
+    if "patient_id" not in columns:
+        free = table.drop(columns=[column_name(theirs) for theirs in columns.values()])
+        require_one_patient_column(free, headings_of("patient_id", free.columns), path)
+    heading = next(theirs for theirs, ours in names.items() if ours == "label")
+    return sheet.assign(row=sheet.index, label_heading=heading)
 
 
 def read_values(
@@ -133,12 +142,14 @@ def read_values(
 
 def heading_of(ours: str, found: Collection[str]) -> str | None:
     """Which of a table's headings is best read as our column of that name."""
-    return next(iter(_matches(ours, found)), None)
+    return next(iter(headings_of(ours, found)), None)
 
 
-def _matches(ours: str, found: Collection[str]) -> list[str]:
-    free = {_letters(name): name for name in reversed(list(found))}
-    return [free[key] for key in map(_letters, (ours, *HEADINGS[ours].split())) if key in free]
+def headings_of(ours: str, found: Collection[str]) -> list[str]:
+    """A table's headings that could be our column of that name, best first."""
+    keys = dict.fromkeys(map(_letters, (ours, *HEADINGS[ours].split())))
+    letters = {name: _letters(name) for name in found}
+    return [name for key in keys for name in letters if letters[name] == key]
 
 
 def _our_names(found: list[str], columns: Mapping[str, str], path: Path) -> dict[str, str]:
@@ -155,7 +166,7 @@ def _our_names(found: list[str], columns: Mapping[str, str], path: Path) -> dict
             )
         names[column_name(theirs)] = ours
     for ours in HEADINGS:
-        matches = _matches(ours, [name for name in found if name not in names])
+        matches = headings_of(ours, [name for name in found if name not in names])
         if ours in columns or not matches:
             continue
         if ours == "label" and len(matches) > 1 and matches[0] != ours:

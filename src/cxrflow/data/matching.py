@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.data.causes import exclude
+from cxrflow.data.examinations import match_examinations
 from cxrflow.data.files import PICTURE_SUFFIX
 from cxrflow.data.lab_tests import choose_tests
 from cxrflow.data.manifest import IMAGE_KEYS
@@ -45,12 +46,15 @@ def match_sheet(
     column, key, found = _best_key(sheet, images)
     if key == "patient_id" and images[key].eq("").all():
         raise InputError("no_patient", no_patient_message(source))
+    date = next((name for name in ("test_date", "study_date") if name in sheet), None)
+    if key == "patient_id" and not date and (named := match_examinations(sheet, images, path)):
+        column, key, found = "examination", "accession", named[1]
+        sheet = sheet.assign(examination=named[0])
     cells = sheet[column]
     ambiguous = {cell for cell, hits in found.items() if key == "listed_as" and len(hits) > 1}
     hits = cells.map(lambda cell: [] if cell in ambiguous else found[cell])
     matched = hits.map(bool).astype(bool)
     left = sheet[~matched]
-    date = next((name for name in ("test_date", "study_date") if name in sheet), None)
     if key == "patient_id" and date:
         undated = matched & sheet[date].eq("") & sheet["label"].ne("")
         sheet = sheet.copy()
@@ -149,7 +153,7 @@ def _left_over(
     reason = cells.map(reasons).astype(object).fillna("").astype(str)
     detail = _where(rows, path) + f'{column} "' + cells + '" matches no single radiograph.' + reason
     # A list of patients or of tests is expected to hold people who had no radiograph.
-    exclude(rows, reason.eq("") & (column == "patient_id"), "unused_row", detail)
+    exclude(rows, reason.eq("") & (column in ("patient_id", "examination")), "unused_row", detail)
     exclude(rows, rows["excluded"].eq(""), "unmatched_row", detail)
     return rows
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, model_validator
 
 from cxrflow.atomic import writing
+from cxrflow.data.table import column_name
 from cxrflow.errors import InputError
 from cxrflow.section import Section
 
@@ -26,10 +27,10 @@ class Phase(Section):
     """The sources to pool. By default, all."""
     task: Task | None = None
     """By default binary or multiclass, by the number of classes; multilabel if no classes are
-    given either and training radiographs carry several labels."""
+    given either and three patients or more have radiographs with several findings."""
     classes: dict[str, Annotated[list[str], Field(min_length=1)]] | None = None
     """The labels of each class, the positive class last; "*" is every other label. By default,
-    one class for each label seen among training patients."""
+    one class for each label that three training or validation patients have."""
     cap: dict[str, dict[str, NonNegativeInt]] = Field(default_factory=dict)
     """For a source and a class, the most radiographs to use, all sides together."""
     start: str = "imagenet"
@@ -39,13 +40,15 @@ class Phase(Section):
     def _classes_are_distinct(self) -> Self:
         if self.classes is None:
             return self
-        names = [name.lower() for name in self.classes]
+        names = [column_name(name) for name in self.classes]  # As in their columns of scores.
         if len(names) < 2:
             raise ValueError('a phase needs two classes or more; other: ["*"] takes all the rest')
         if self.task == "binary" and len(names) > 2:
             raise ValueError(f"a binary task has two classes, not {len(names)}")
         if len(set(names)) < len(names) or not all(name and "|" not in name for name in names):
-            raise ValueError("class names must differ in more than letter case, and hold no |")
+            raise ValueError(
+                "class names must differ in more than case, spaces and _, and hold no |"
+            )
         labels = [label for own in self.classes.values() for label in {*map(str.lower, own)}]
         twice = sorted(label for label in labels if labels.count(label) > 1)
         if twice and self.task != "multilabel":

@@ -1,6 +1,5 @@
 """Choose each phase's radiographs and targets. No choice on one side looks at another's labels."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,18 +7,25 @@ import pandas as pd
 
 from cxrflow.data.known import require_known
 from cxrflow.data.phases import EVERY_OTHER_LABEL, Phase, PhaseData, Task, has_label, labels_in
-from cxrflow.data.spellings import NO_FINDING
+from cxrflow.data.question import (
+    Question,
+    UncertainPositiveError,
+    settle_question,
+)
 from cxrflow.data.split import SplitSettings
 from cxrflow.data.strata import FEWEST_PATIENTS, lots
+from cxrflow.data.unnamed_labels import (
+    describe_unnamed,
+    has_rare_label,
+    require_no_near_miss,
+    unnamed_labels,
+)
+from cxrflow.data.vocabulary import heading_says_healthy
 from cxrflow.errors import InputError
 
-NEGATIVE = re.compile(
-    r"(no|not|non|neg|negative|normal|healthy|control|absent|false|other)(\b|_)|non|[0n]$"
-)
-POSITIVE = re.compile(r"covid|sars.?cov.?2|corona|pos(itive)?\b|detected|abnormal")
-NEGATED = re.compile(r"(\b|_)(neg(ative)?|not?|free)(\b|_)")
 EXCLUSIONS = {
     "no_phase": "No phase uses its source and label",
+    "rare_label": "Under three training or validation patients have its label",
     "several_classes": "Its labels belong to more than one class",
     "conflicting_copies": "Copies of the picture disagree on its class",
     "copy": "Another copy of the picture is used",
@@ -39,15 +45,22 @@ def select(
         require_known(source, phase.sources or known, where=f"{where}, cap", what="source")
     pooled = cohort[cohort.source.isin(phase.sources or known)]
     rows = pooled[(pooled.excluded == "") & (pooled.label != "")]
-    task, classes = _question(phase, rows)
+    question = _question(phase, rows)
+    task, classes = question.task, question.classes
     labels = labels_in(pooled.label)
     for label in sorted({label for own in classes.values() for label in own} - {EVERY_OTHER_LABEL}):
         require_known(label, labels, where=f"{where}, classes", what="label")
 
-    targets, cause = classify(rows, classes, task)
+    unnamed = unnamed_labels(rows, question)
+    require_no_near_miss(list(unnamed.index), classes, phase)
+    rare = has_rare_label(rows, unnamed, question)
+    targets, cause = classify(rows[~rare], classes, task)
+    cause = cause.reindex(rows.index, fill_value="rare_label")
     cause[_over_cap(rows[cause == ""], targets, phase, settings)] = "over_cap"
     data = as_phase(phase.name, task, rows[cause == ""].drop(columns="listed"), targets)
     _require_patients(data, phase, settings)
+    if fate := describe_unnamed(unnamed, question):
+        print(f"Phase {phase.name}: {fate}")
     return data, cause
 
 
@@ -76,12 +89,19 @@ def as_phase(name: str, task: Task, rows: pd.DataFrame, targets: pd.DataFrame) -
 def mark_unused(
     cohort: pd.DataFrame, causes: Sequence[pd.Series], masked: pd.Series
 ) -> pd.DataFrame:
-    """Exclude the rows that no phase uses, with the last phase's reason, unless `masked`."""
+    """Exclude the rows that no phase uses, with the last phase's reason.
+
+    The U-Net keeps one `masked` copy of each picture: if it can, one that a phase uses anyway.
+    """
     reason = pd.Series("no_phase", index=cohort.index)
-    used = masked.copy()
+    used = pd.Series(False, index=cohort.index)
     for cause in causes:
         reason.update(cause[cause != "no_phase"])
         used[cause.index[cause == ""]] = True
+    with_masks = cohort.assign(unused=~used)[masked & (cohort.excluded == "")]
+    again = with_masks.sort_values(["unused", "image_id"]).picture.duplicated()
+    used[again.index[~again]] = True
+    reason[again.index[again]] = "copy"
     reason = reason[(cohort.excluded == "") & ~used]
     cohort = cohort.drop(columns="listed")
     cohort.loc[reason.index, "excluded"] = reason
@@ -89,44 +109,35 @@ def mark_unused(
     return cohort
 
 
-def _question(phase: Phase, rows: pd.DataFrame) -> tuple[Task, dict[str, list[str]]]:
-    task, training_labels = phase.task, rows.label[rows.split == "train"]
+def _question(phase: Phase, rows: pd.DataFrame) -> Question:
     if phase.classes:
         classes = {name: [label.lower() for label in own] for name, own in phase.classes.items()}
-    else:
-        if task is None and training_labels.str.contains("|", regex=False).any():
-            task = "multilabel"
-        seen = sorted(labels_in(training_labels), key=lambda own: (not NEGATIVE.match(own), own))
-        if len(seen) == 2:
-            seen.sort(key=_how_positive)
-        if task == "multilabel":
-            seen = [label for label in seen if label not in NO_FINDING]
-        classes = {label: [label] for label in seen}
-    if len(classes) < 2 and (unseen := labels_in(rows.label) - labels_in(training_labels)):
+        return Question(phase.task or ("binary" if len(classes) == 2 else "multiclass"), classes)
+    seen = rows[rows.split != "test"]
+    headings = set(seen.get("label_heading", pd.Series()).unique())
+    heading = min(filter(heading_says_healthy, headings), default="")
+    try:
+        question = settle_question(seen, heading=heading, task=phase.task)
+    except UncertainPositiveError as error:
+        one, other = (f'"{label}": ["{label}"]' for label in error.choices)
         raise InputError(
-            "too_few_patients",
-            f'Phase {phase.name}: no patient with the label "{min(unseen)}" is left for training. '
-            "Add patients, or check split.kind, split.keep and split.minor_vendors.",
-        )
-    if len(classes) < 2:
+            error.cause,
+            f"Phase {phase.name}: {error} Write them in params.yaml with the positive one last: "
+            f"`classes: {{{one}, {other}}}` or `classes: {{{other}, {one}}}`.",
+        ) from None
+    except InputError as error:
+        unseen = labels_in(rows.label) - labels_in(rows.label[rows.split == "train"])
+        if error.cause in ("one_class", "too_few_patients") and unseen:
+            raise InputError(
+                "too_few_patients",
+                f'Phase {phase.name}: no patient with the label "{min(unseen)}" is left for '
+                "training. Add patients, or check split.kind, split.keep and split.minor_vendors.",
+            ) from None
         raise InputError(
-            "one_class" if classes else "too_few_patients",
-            f"Phase {phase.name}: its training patients have "
-            + (f'only the label "{next(iter(classes))}"' if classes else "no labelled radiograph")
-            + ". A classifier needs two classes or more: add radiographs of another class.",
-        )
-    if task == "binary" and len(classes) > 2:
-        raise InputError(
-            "too_many_classes",
-            f"params.yaml, phase {phase.name}: the task is binary, but there are {len(classes)} "
-            f"labels ({', '.join(classes)}). Sort them into two under `classes`.",
-        )
-    return task or ("binary" if len(classes) == 2 else "multiclass"), classes
-
-
-def _how_positive(label: str) -> tuple[bool, ...]:
-    """The last of two classes is the positive one: COVID-19, say, against other pneumonia."""
-    return not NEGATIVE.match(label), not NEGATED.search(label), bool(POSITIVE.match(label))
+            error.cause, f"Phase {phase.name}, outside its test set: {error}"
+        ) from None
+    # With no `classes` to map a name to its labels, a class is known by its label.
+    return Question(question.task, {own[0]: own for own in question.classes.values()})
 
 
 def _targets(labels: pd.Series, classes: dict[str, list[str]], task: Task) -> pd.DataFrame:

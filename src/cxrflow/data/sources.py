@@ -28,8 +28,12 @@ HEADERS_TRIED = 30
 class Suggestion:
     source: dict[str, Any]
     classes: dict[str, list[str]] | None
-    task: str | None
+    """A public set's usual question."""
     cohort: dict[str, Any]
+    labelled: pd.DataFrame
+    """Each row's `label`, and its `patient_id` where that is known without opening the file."""
+    heading: str
+    """Of the label column."""
 
 
 def describe_source(
@@ -86,7 +90,8 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
             "" if layout.public else " To look in another folder, use --data FOLDER --labels SHEET."
         )
         raise InputError("missing_file", f"{found}: none of its radiographs is there.{first}{mend}")
-    cells = to_labels((sheet if source.labels else present)["label"], {})
+    rows = sheet if source.labels else present
+    cells = to_labels(rows["label"], {}).astype(str)
     seen = labels_in(cells)
     if name == "folders" and len(seen) < 2:
         raise InputError(
@@ -104,12 +109,16 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
         for name, members in (layout.classes or {}).items()
         if (kept := [label for label in members if label in seen | {"*"}])
     }
-    several = not classes and any("|" in cell for cell in cells.unique())
+    patients = rows.get("patient_id", pd.Series("", rows.index))
+    if not source.labels and source.patient_pattern:
+        in_path = patients_of_files(rows["listed_as"], patients, source)
+        patients = patients.mask(patients.eq(""), in_path)
     return Suggestion(
         source.model_dump(exclude_defaults=True) | {"path": str(found), "layout": name},
         classes or None,
-        "multilabel" if several else None,
         dict(layout.cohort),
+        pd.DataFrame({"label": cells, "patient_id": patients}),
+        next(iter(rows.get("label_heading", ())), ""),
     )
 
 

@@ -1,9 +1,11 @@
 """One spelling for each label, vendor, site, view, sex and age."""
 
+import json
 import math
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -16,8 +18,11 @@ NO_LABEL = UNKNOWN | {
     *("invalid", "inconclusive", "cancelled", "canceled"),
     *("#value!", "#ref!", "#name?", "#div/0!"),
 }
+NO_PATIENT = NO_LABEL | {"none", "anon", "anonymous", "anonymised", "anonymized", "removed"}
 NO_FINDING = frozenset(
     {"no finding", "no findings", "no_finding", "none", "normal", "negative", "healthy"}
+    | {"clear", "unremarkable", "nad", "no abnormality", "no acute finding", "no acute findings"}
+    | {"no disease", "control", "controls", "normals"}
 )
 """Labels that name no class where a radiograph can have several."""
 VENDORS = {
@@ -59,14 +64,35 @@ def to_labels(column: pd.Series, values: Mapping[str, str]) -> pd.Series:
     """Lower-case labels, several joined by `|`, after the user's `values`; "" for unlabelled."""
     # A dash is a blank, except beside a plus.
     known = {"-": "-"} if column.eq("+").any() else {}
-    known |= {_label(value): _label(label) for value, label in values.items()}
+    known |= {clean_label(value): clean_label(label) for value, label in values.items()}
+    cells = {clean_label(cell) for cell in column.unique()}
+    # A comma may be part of a label. It joins labels if some cell's parts all occur alone too.
+    alone = cells | known.keys()
+    commas_join = any(len(own) > 1 and alone.issuperset(own) for own in map(_at_commas, cells))
+
+    def parts_of(cell: str) -> list[str]:
+        if (whole := clean_label(cell)) in known:
+            return [whole]
+        if commas_join and "|" not in cell and alone.intersection(_at_commas(whole)) - {whole}:
+            return _list_items(cell) or _at_commas(whole)
+        return _list_items(cell) or cell.split("|")
 
     def spell(cell: str) -> str:
-        parts = [_label(cell)] if _label(cell) in known else map(_label, cell.split("|"))
+        parts = map(clean_label, parts_of(cell))
         labels = (known.get(part, "" if part in NO_LABEL else part) for part in parts)
         return "|".join(sorted(set(filter(None, labels))))
 
     return each(column, spell)
+
+
+def to_patients(column: pd.Series) -> pd.Series:
+    """Patient ids, with "" for words such as NA, which would make many people one."""
+    return column.mask(column.str.lower().isin(NO_PATIENT), "")
+
+
+def clean_label(text: str) -> str:
+    words = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", words)
 
 
 def to_view(cell: str) -> str:
@@ -122,6 +148,19 @@ def _words(cell: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", cell).casefold()))
 
 
-def _label(text: str) -> str:
-    words = " ".join(unicodedata.normalize("NFKC", text).lower().split())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", words)
+def _at_commas(cell: str) -> list[str]:
+    return [part.strip() for part in re.split("[,;]", cell)]
+
+
+def _list_items(cell: str) -> list[str]:
+    """The labels of a list as Python, NumPy, R or JSON writes it; none if the cell is no list."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(items := json.loads(cell), list) and all(isinstance(i, str) for i in items):
+            return items or [""]
+    if not (match := re.fullmatch(r"(?s)\[(.*)\]|\{(.*)\}|c?\((\s*['\"].*)\)", cell)):
+        return []
+    inner = match[match.lastindex or 0]
+    if quoted := re.findall(r"'([^']*)'|\"([^\"]*)\"", inner):
+        return [single or double for single, double in quoted]
+    # [0, 1, 0] is not the labels 0 and 1.
+    return _at_commas(inner) if re.search(r"[^\W\d]", inner) else []

@@ -5,15 +5,21 @@ import json
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from cxrflow.atomic import write_text
 from cxrflow.config import Params, check_params
+from cxrflow.data.first_question import first_question
+from cxrflow.data.question import Question
 from cxrflow.data.sources import Suggestion
+from cxrflow.data.unnamed_labels import describe_unnamed
 from cxrflow.errors import InputError
 
 # A wheel carries the files; an editable install finds them at the repository's root.
@@ -52,7 +58,10 @@ def recipes() -> dict[str, Path]:
     return {file.stem: file for file in sorted((TEMPLATE / "pipelines").glob("*.yaml"))}
 
 
-def create_study(root: Path, recipe: str, found: Suggestion) -> Params:
+def create_study(
+    root: Path, recipe: str, found: Suggestion, positive: Sequence[str] = ()
+) -> Params:
+    """Write the study and print its question. If it raises InputError, it has written nothing."""
     _require_free(root)
     if root.is_relative_to(Path(found.source["path"]).resolve()):
         raise InputError(
@@ -62,7 +71,9 @@ def create_study(root: Path, recipe: str, found: Suggestion) -> Params:
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 4096
     values = yaml.load(recipes()[recipe])
+    question, unnamed = first_question(found, positive, values["phases"][-1].get("classes"))
     _fill(values, root, found)
+    _state(values["phases"][-1], question)
     yaml.dump(values, text)
     params = check_params(YAML(typ="safe", pure=True).load(text.getvalue()), f"{recipe}.yaml")
 
@@ -75,6 +86,7 @@ def create_study(root: Path, recipe: str, found: Suggestion) -> Params:
         files[".dvc/config.local"] = "[core]\n    no_scm = true\n"
     for name, content in (files | {"params.yaml": text.getvalue()}).items():
         write_text(root / name, content)
+    print("\n".join(filter(None, [question.sentence(), describe_unnamed(unnamed, question)])))
     return params
 
 
@@ -110,12 +122,21 @@ def _fill(values: Any, root: Path, found: Suggestion) -> None:
             source[key] = path.relative_to(root).as_posix()
     sources = values["data"]["sources"]
     sources[next(iter(sources))].update(source)
-    question = values["phases"][-1]
-    for section, suggested in [
-        (question, {"classes": found.classes, "task": found.task}),
-        (values["cohort"], found.cohort),
-    ]:
-        section.update({key: v for key, v in suggested.items() if v and section.get(key) is None})
+    cohort = values["cohort"]
+    cohort.update({key: v for key, v in found.cohort.items() if v and cohort.get(key) is None})
+
+
+def _state(phase: Any, question: Question) -> None:
+    """Write the question into a phase, in quotes: to YAML, 1 is a number and no may be false."""
+    renamed = dict(zip(phase.get("classes") or (), question.classes, strict=False))
+    for source, caps in phase.get("cap", {}).items():
+        phase["cap"][source] = {Quoted(renamed[name]): cap for name, cap in caps.items()}
+    classes = {
+        Quoted(name): CommentedSeq(map(Quoted, own)) for name, own in question.classes.items()
+    }
+    for labels in classes.values():
+        labels.fa.set_flow_style()
+    phase.update(task=question.task, classes=classes)
 
 
 def _origin() -> str:

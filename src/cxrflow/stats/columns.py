@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from cxrflow.data.numbers import to_numbers
-from cxrflow.data.spellings import NO_FINDING
+from cxrflow.data.spellings import NO_FINDING, clean_label, to_labels
 from cxrflow.data.table import column_name
+from cxrflow.data.vocabulary import NO, YES
 from cxrflow.errors import InputError
 from cxrflow.stats.estimate import Bools, Floats
 
-YES = ("1", "1.0", "1,0", "true", "yes", "y", "positive", "pos")
-NO = ("0", "0.0", "0,0", "false", "no", "n", "negative", "neg")
 NO_CLASS = {"", *map(column_name, NO_FINDING)}
 
 
@@ -46,8 +45,11 @@ def numbers(cells: pd.Series, path: Path) -> Floats:
 def to_flags(cells: pd.Series, path: Path, classes: Sequence[str] = ()) -> Bools:
     """One column from cells that say yes or no, or name one of two classes, the positive last."""
     meaning = dict.fromkeys(NO, 0) | dict.fromkeys(YES, 1)
-    meaning |= {column_name(name): flag for flag, name in enumerate(classes)}
-    flags = cells.map({cell: meaning.get(column_name(cell), -1) for cell in cells.unique()})
+    if classes and classes[-1].isdigit() and classes[-1] != "1":
+        del meaning["1"]  # It is one of several codes, not a yes.
+    meaning = {_key(word): flag for word, flag in meaning.items()}
+    meaning |= {_key(name): flag for flag, name in enumerate(classes)}
+    flags = cells.map({cell: meaning.get(_key(cell), -1) for cell in cells.unique()})
     named = "" if set(classes) <= {*NO, *YES} else f', or "{classes[1]}" or "{classes[0]}"'
     refuse(cells, flags < 0, path, "unknown_label", f"is unclear. Write 1 or 0{named}")
     return (flags == 1).to_numpy()[:, None]
@@ -55,7 +57,11 @@ def to_flags(cells: pd.Series, path: Path, classes: Sequence[str] = ()) -> Bools
 
 def to_classes(cells: pd.Series, classes: Sequence[str], path: Path) -> Bools:
     """A column for each class from cells that name classes, joined by |."""
-    keys, (codes, kinds) = [column_name(name) for name in classes], pd.factorize(cells)
+    keys = [column_name(name) for name in classes]
+    labels = to_labels(cells, {word: key for key in keys for word in (key, key.replace("_", " "))})
+    why = 'means no label. Name a class, write "none", or drop the row'
+    refuse(cells, (labels == "") & (cells != ""), path, "unknown_label", why)
+    codes, kinds = pd.factorize(labels)
     named = [{column_name(part) for part in kind.split("|")} for kind in kinds]
     unknown = np.array([bool(own - {*keys, *NO_CLASS}) for own in named])[codes]
     refuse(cells, unknown, path, "unknown_label", f"is not a scored class: {', '.join(classes)}")
@@ -63,3 +69,7 @@ def to_classes(cells: pd.Series, classes: Sequence[str], path: Path) -> Bools:
         why = 'is blank. Name a class, or write "none" for a radiograph with no finding'
         refuse(cells, cells == "", path, "unknown_label", why)
     return np.array([[key in own for key in keys] for own in named])[codes]
+
+
+def _key(cell: str) -> str:
+    return column_name(clean_label(cell))

@@ -1,16 +1,30 @@
 """A table of any model's scores, as `cxrflow evaluate` reads it and a study writes it."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cxrflow.data.manifest import heading_of
+from cxrflow.data.manifest import heading_of, headings_of
 from cxrflow.data.numbers import to_numbers
+from cxrflow.data.patient_columns import possible_patient_columns, require_one_patient_column
+from cxrflow.data.phases import has_label
+from cxrflow.data.question import (
+    UncertainPositiveError,
+    find_positive,
+    group_spellings,
+    listed,
+    name_two,
+    near_miss_error,
+    order_two,
+)
+from cxrflow.data.spellings import to_labels, to_patients
 from cxrflow.data.table import column_name, read_table
+from cxrflow.data.vocabulary import YES, near_misses
 from cxrflow.errors import InputError
-from cxrflow.stats.columns import NO, NO_CLASS, YES, numbers, refuse, require, to_classes, to_flags
+from cxrflow.stats.columns import numbers, refuse, require, to_classes, to_flags
 from cxrflow.stats.decision import call_columns
 from cxrflow.stats.estimate import Bools, Floats
 from cxrflow.stats.scored import MOST_LIKELY, Scored, likeliest, number_patients
@@ -18,6 +32,7 @@ from cxrflow.stats.settings import EvaluateSettings
 from cxrflow.stats.subgroups import STANDARD
 
 MOST_CLASSES = 100
+ONE_CLASS = "every row has the same label. An AUC needs two classes."
 AS_IN_SHEETS = ("image_id", "patient_id", *STANDARD)
 
 
@@ -26,17 +41,26 @@ def read_predictions(
     settings: EvaluateSettings,
     *,
     positive: str | None = None,
+    patient_column: str | None = None,
     thresholds: Sequence[float] = (),
 ) -> tuple[Scored, dict[str, Floats]]:
     """The scored radiographs and, beside a binary `score`, other models' `score_<name>`."""
     rows = read_table(path, expected=("image_id", "patient_id", "label", "score"))
-    # As in a label sheet. A column of patients that went unnoticed would narrow every interval.
     headings = {heading_of(name, rows.columns): name for name in AS_IN_SHEETS}
+    if patient_column:
+        require(rows, [chosen := column_name(patient_column)], path)
+        rows = rows.assign(patient_id=rows[chosen])
+        headings = {theirs: ours for theirs, ours in headings.items() if ours != "patient_id"}
+    else:
+        _require_plain_patients(rows, path)
     rows = rows.rename(columns=headings)
     asked = map(column_name, settings.subgroups)
     require(rows, ["label", *(headings.get(name, name) for name in asked)], path)
     for name in {"image_id", "patient_id", "patient_group"}.intersection(rows):
         refuse(rows[name], rows[name] == "", path, "missing_id", "is blank. Fill it in")
+    if "patient_id" in rows:
+        ids = rows["patient_id"]
+        refuse(ids, to_patients(ids) == "", path, "missing_id", "means blank. Fill it in")
     if "image_id" in rows:
         ids = rows["image_id"]
         refuse(ids, ids.duplicated(), path, "repeated_id", "is in an earlier row. Keep one of them")
@@ -45,11 +69,21 @@ def read_predictions(
     named = [name.removeprefix("score_") for name in rows if name.startswith("score_")]
     if len(named) > MOST_CLASSES:
         raise InputError("too_large", f"{path} has more than {MOST_CLASSES} columns of scores.")
+    for name in named:
+        if f"{name}.2" in named:  # How read_table names the second column of one name.
+            raise InputError(
+                "repeated_column", f'{path} has two columns "score_{name}". Rename one.'
+            )
     columns = {name: numbers(rows[f"score_{name}"], path)[:, None] for name in named}
     if "score" in rows or len(named) < 2:
         require(rows, ["score"], path)
         classes, truth = _binary_truth(rows, positive, path)
         task, scores, others = "binary", numbers(rows["score"], path)[:, None], columns
+    elif positive is not None:
+        raise InputError(
+            "bad_option",
+            f"--positive is for one column `score`, and {path} has one for each class.",
+        )
     else:
         classes, scores, others = tuple(named), np.hstack(list(columns.values())), {}
         truth = to_classes(rows["label"], classes, path)
@@ -73,31 +107,59 @@ def read_predictions(
     elif not calls and scored.are_probabilities:
         calls["threshold 0.5"] = likeliest(scores, task)
     if scored.auc is None:
-        raise InputError(
-            "one_class", f"{path}: every row has the same label. An AUC needs two classes."
-        )
+        raise InputError("one_class", f"{path}: {ONE_CLASS}")
     return scored, {f"score_{name}": values for name, values in others.items()}
+
+
+def _require_plain_patients(rows: pd.DataFrame, path: Path) -> None:
+    """A column of patients that went unnoticed would narrow every interval."""
+    known = headings_of("patient_id", rows.columns)
+    require_one_patient_column(rows, known, path)
+    for name in [] if known or "patient_group" in rows else possible_patient_columns(rows):
+        raise InputError(
+            "no_patient",
+            f"{path}: several rows have the same {name}. If that is the patient, add --column "
+            f"patient_id={name}; if not, rename the column.",
+        )
+
+
+def _two_classes(
+    cells: pd.Series, labels: pd.Series, positive: str | None, path: Path
+) -> tuple[list[str], list[str]]:
+    """The negative labels and the positive ones."""
+    counts = labels.str.split("|").explode().value_counts(sort=False)
+    counts = counts.sort_values(ascending=False, kind="stable")
+    groups = group_spellings(counts.index)
+    if len(groups) < 2:
+        raise InputError("one_class", f"{path}: {ONE_CLASS}")
+    if positive is not None:
+        high = find_positive([positive], groups)
+        low = [label for label in counts.index if label not in high]
+        for label, other in near_misses(low, high):
+            raise near_miss_error(label, other, "or make the two differ more if they are not one")
+        if len(groups) > 2:
+            print(f"Taken as negative (rows): {listed(counts[low])}.", file=sys.stderr)
+        return low, high
+    ask = "Say which label a high score means with --positive LABEL"
+    third = ~labels.isin(groups[0] + groups[1])
+    refuse(cells, third, path, "unknown_label", f"is a third label. {ask}")
+    try:
+        return order_two(groups[0], groups[1], heading="")
+    except UncertainPositiveError as error:
+        raise InputError(error.cause, f"{path}: {error} {ask}.") from None
 
 
 def _binary_truth(
     rows: pd.DataFrame, positive: str | None, path: Path
 ) -> tuple[tuple[str, ...], Bools]:
-    labels = rows["label"]
-    refuse(labels, labels == "", path, "unknown_label", "is blank. Fill it in or drop the row")
-    common = list(dict.fromkeys(map(column_name, labels.value_counts().index)))
-    if positive is not None:
-        if column_name(positive) not in common:
-            raise InputError("unknown_label", f'{path}: no row has the label "{positive}".')
-        rest = [name for name in common if name != column_name(positive)]
-        classes = (*(rest or ["negative"])[:1], positive)
-    elif NO_CLASS.intersection(common[:2]) and (ill := set(common[:2]) - {*NO_CLASS, *NO}):
-        classes = tuple(sorted(common[:2], key=lambda name: name in ill))
-    else:
+    cells, labels = rows["label"], to_labels(rows["label"], {})
+    refuse(cells, cells == "", path, "unknown_label", "is blank. Fill it in or drop the row")
+    refuse(cells, labels == "", path, "unknown_label", "means blank. Fill it in or drop the row")
+    low, high = _two_classes(cells, labels, positive, path)
+    classes = tuple(name_two(low, high, heading=""))
+    if positive is None and high[0] in YES:
         classes = ("negative", "positive")
-        why = "is neither 1 nor 0. Say which label a high score means with --positive LABEL"
-        if not set(common).intersection({*YES, *NO}):
-            refuse(labels, labels != "", path, "unknown_label", why)
-    truth = to_flags(labels, path, classes)
+    truth = has_label(labels, high).to_numpy()[:, None]
     if "class" in rows:  # a study writes the names of its 0 and 1 here
         names = [rows["class"][side].unique() for side in (~truth[:, 0], truth[:, 0])]
         if [len(own) for own in names] == [1, 1] and names[0][0] != names[1][0]:

@@ -28,4 +28,5 @@ LAYOUT = Layout(
     lambda folder: has_header(folder / TABLE, b"image_id", b"icu_admission_offset", b"projection"),
     _rows,
     (TABLE,),
+    classes={"other": ["*"], "covid-19": ["covid-19"]},
 )

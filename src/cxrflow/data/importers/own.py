@@ -9,10 +9,16 @@ from cxrflow.data.files import as_listed, list_files, locate, locate_masks
 from cxrflow.data.importers.layout import Layout
 from cxrflow.data.manifest import IMAGE_KEYS, read_sheet
 from cxrflow.data.settings import Source
+from cxrflow.data.spellings import NO_LABEL
 from cxrflow.errors import InputError
 
 MOST_CLASSES = 30
-_SPLITS = r"train|training|val|valid|validation|test|testing"
+_SET = r"(?:[ _-]?(?:set|data|images?|imgs?))?[ _-]?\d*"
+_SPLITS = rf"(?:train|training|val|valid|validation|dev|test|testing|hold[ _-]?out|eval){_SET}"
+_UNSORTED = (
+    r"(?:unlabell?ed|unsorted|unclassified|new|extra|external|misc|pred|predict|inference"
+    rf"|excluded?|rejected|duplicates|to[ _-]?(?:do|label|sort|review|predict)){_SET}"
+)
 _MASKS = r"(?i)(^|/)(lung[ _]?)?masks?/"
 
 
@@ -52,19 +58,27 @@ def _folders(folder: Path, source: Source) -> pd.DataFrame:
     while True:
         parts = rest.str.extract(r"(?s)^([^/]+)/(.*)").fillna("")
         names = parts[0][parts[0].ne("")].str.lower()
+        names = names[~names.str.fullmatch(_UNSORTED) & ~names.isin(NO_LABEL)]
         if len(names) and names.str.fullmatch(_SPLITS).all():
             split = parts[0].str.lower()
         elif names.nunique() != 1 or not parts[1].str.contains("/").any():
             break
         # That level held the splits, or was a single folder around everything.
-        rest = parts[1]
+        rest = parts[1].where(parts.index.isin(names.index), "")
     if not 1 <= names.nunique() <= MOST_CLASSES:
         raise InputError(
             "no_labels",
             f"{folder} is not a folder per class: it has {names.nunique()} folders of files. Give "
             "its label sheet (--labels, or `labels` in params.yaml), or a manifest in its place.",
         )
-    return files.assign(label=parts[0], published_split=split)
+    # Beside the classes, test/ is no class; test/covid/ is that class.
+    beside = parts[0].str.lower().str.fullmatch(_SPLITS)
+    inner = parts[1].str.extract(r"(?s)^([^/]+)/")[0].fillna("")
+    label = parts[0].mask(beside, inner.where(inner.str.lower().isin(names), ""))
+    # `values` may give a folder such as unsorted/ a class, as it may a word such as "unknown".
+    mapped = label.str.lower().isin([value.lower() for value in source.values])
+    label = label.mask(label.str.lower().str.fullmatch(_UNSORTED) & ~mapped, "")
+    return files.assign(label=label, published_split=parts[0].str.lower().where(beside, split))
 
 
 MANIFEST = Layout(Path.is_file, _manifest, public=False)
