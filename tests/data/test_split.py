@@ -148,7 +148,8 @@ def test_a_tiny_cohort_is_split_or_gets_a_message(cohort_of, seed, size, kind, p
     try:
         _, data = run(cohort, SplitSettings(kind=kind, **ARGUMENTS[kind]), phases)
     except InputError as error:
-        assert error.cause.startswith(("unknown_", "too_few_patients", "one_class", "empty_test"))
+        causes = ("unknown_", "uncertain_", "too_few_patients", "one_class", "empty_test")
+        assert error.cause.startswith(causes)
     else:
         assert all(set(phase.rows.split) == set(SIDES) for phase in data)
 
