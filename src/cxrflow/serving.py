@@ -105,7 +105,7 @@ class Scorer:
         return np.concatenate([none, *(self.predictor(each).probabilities for each in batches)])
 
     def score_files(self, paths: Sequence[Path], *, maps: bool = False) -> Iterator[pd.DataFrame]:
-        """A table for each batch. A file that cannot be read has an `error` and no score."""
+        """A table for each batch. A file that cannot be read or scored has an `error` instead."""
         from cxrflow.models.device import threads
 
         batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
@@ -125,7 +125,25 @@ class Scorer:
                 read[row] = self.read(path)
             except InputError as error:
                 errors[row] = str(error)
-        table = self(list(read.values()), maps=maps).set_axis(list(read)) if read else self._empty
+        failures: dict[int, str] = {}
+        tables = self._score_readable(read, failures, maps)
+        errors |= {row: f"{paths[row]}: {reason}" for row, reason in failures.items()}
+        table = pd.concat(tables) if tables else self._empty
         table = table.astype(self._empty.dtypes).reindex(range(len(paths)))
         table.insert(0, "path", list(map(str, paths)))
         return table.assign(error=[errors.get(row, "") for row in table.index])
+
+    def _score_readable(
+        self, read: dict[int, Radiograph], failures: dict[int, str], maps: bool
+    ) -> list[pd.DataFrame]:
+        """Score them together or, if that fails, one by one. Adds to `failures`, by row."""
+        try:
+            return [self(list(read.values()), maps=maps).set_axis(list(read))] if read else []
+        except InputError:
+            raise  # It is about the model or the machine, and holds for every file.
+        except Exception as error:
+            if len(read) == 1:
+                failures[min(read)] = f"it could not be scored ({error!r}). Try it on its own."
+                return []
+        alone = (self._score_readable({row: read[row]}, failures, maps) for row in read)
+        return [table for tables in alone for table in tables]

@@ -110,8 +110,8 @@ def test_masks_and_coco_on_resized_copies_map_to_the_radiograph(write, tmp_path)
     mask[10:20, 5:10] = 1
     Image.fromarray(mask).save(tmp_path / "masks/a_mask.png")
     for name in "ab":
-        picture = np.random.default_rng(0).integers(256, size=(100, 200), dtype=np.uint8)
-        Image.fromarray(picture).save(tmp_path / f"scans/{name}.jpg")
+        picture = np.random.default_rng(0).integers(256, size=(10, 20), dtype=np.uint8)
+        Image.fromarray(picture).resize((200, 100)).save(tmp_path / f"scans/{name}.jpg")
     coco = {
         "images": [{"id": 1, "file_name": "x/a.png", "width": 400, "height": 400}],
         "annotations": [{"image_id": 1, "bbox": [40, 80, 40, 80]}],
@@ -203,6 +203,96 @@ def test_a_mask_with_a_broken_header_is_refused(tmp_path):
     Image.new("L", (9, 9)).save(path := tmp_path / "a.png")
     path.write_bytes(path.read_bytes().replace(b"\x0dIHDR", b"\x01IHDR"))
     assert refusal(cxrflow.read_boxes, path).startswith("bad_mask")
+
+
+def coco(**annotation):
+    image = {"id": 1, "file_name": "a", "width": 100, "height": 100}
+    return {"images": [image], "annotations": [{"image_id": 1, **annotation}]}
+
+
+@pytest.mark.parametrize(
+    ("box", "degrees", "expected"),
+    [
+        ([30, 45, 40, 10], 90, [45, 30, 10, 40]),
+        ([30, 45, 40, 10], 180, [30, 45, 40, 10]),
+        ([40, 40, 20, 20], 45, [35.858, 35.858, 28.284, 28.284]),
+        ([30, 5, 40, 10], 270, [45, 0, 10, 30]),
+    ],
+)
+def test_a_rotated_coco_box_gives_the_box_around_it(write, box, degrees, expected):
+    path = write("a.json", coco(bbox=box, attributes={"rotation": degrees}))
+    assert drawn(cxrflow.read_boxes(path))["a"][0] == pytest.approx(expected, abs=0.001)
+
+
+def test_a_rotation_about_an_unknown_point_is_refused(write):
+    table = write("a.csv", f"{HEADER},rotation\na,1,2,3,4,0\nb,1,2,3,4,30")
+    assert "row 3: the box is rotated" in refusal(cxrflow.read_boxes, table)
+    assert "rotated" in refusal(cxrflow.read_boxes, write("a.json", coco(bbox=[9] * 4, angle=5)))
+
+
+@pytest.mark.parametrize(
+    ("background", "ink", "suffix"),
+    [(255, 0, "png"), (255, 1, "png"), (1, 2, "png"), ("white", "red", "png"), (255, 0, "jpg")],
+)
+def test_a_masks_background_need_not_be_black(tmp_path, background, ink, suffix):
+    mask = Image.new("RGB" if ink == "red" else "L", (60, 50), background)
+    mask.save(tmp_path / f"clear.{suffix}")
+    mask.paste(ink, (10, 20, 25, 30))
+    mask.save(tmp_path / f"a.{suffix}")
+    found = drawn(cxrflow.read_boxes(tmp_path))
+    assert found == {f"a.{suffix}": [[10, 20, 15, 10]], f"clear.{suffix}": []}
+
+
+@pytest.mark.parametrize(
+    "clear",
+    ["0,0,1,1,No finding", "0,0,1,1,14", "0,0,0,0,", "-1,-1,-1,-1,", "0,0,99,99,no_finding"],
+)
+def test_a_box_that_stands_for_no_finding_is_a_clear_image(write, clear):
+    path = write("a.csv", f"{HEADER},label\na,{clear}\nb,5,6,7,8,mass")
+    assert drawn(cxrflow.read_boxes(path)) == {"a": [], "b": [[5, 6, 7, 8]]}
+
+
+def test_a_finding_with_a_point_for_its_box_is_not_taken_as_clear(write):
+    path = write("a.csv", f"{HEADER},label\na,0,0,1,1,mass\nb,5,6,7,8,mass")
+    assert "row 2: this finding's box is a point" in refusal(cxrflow.read_boxes, path)
+
+
+@pytest.mark.parametrize(
+    ("table", "scale"),
+    [
+        ("filename,width,height,xmin,ymin,xmax,ymax\na,100,100,60,50,80,90", 2),
+        ("filename,width,height,x,y,w,h\na,100,100,60,50,20,40", 2),
+        ("filename,img_width,img_height,x,y,width,height\na,100,100,60,50,20,40", 2),
+        ("filename,width,height,xmin,ymin,xmax,ymax\na,20,40,60,50,80,90", 1),
+        ("filename,width,height,xmin,ymin,xmax,ymax\na,21,41,60,50,80,90", 1),
+    ],
+)
+def test_a_table_that_states_the_size_of_a_smaller_copy_is_mapped(write, table, scale):
+    images = read_images(write("images.csv", "image_id,width,height\na,200,200"))
+    boxes = gather([write("a.csv", table)], images=images).boxes
+    assert drawn(boxes) == {"a": [[scale * n for n in (60, 50, 20, 40)]]}
+
+
+def test_two_findings_in_one_place_are_not_agreement_unless_named_as_one(write):
+    text = f"{HEADER},label\na,1,2,3,4,{{}}\nb,1,2,3,4,mass\nc,1,2,3,4,effusion"
+    files = [write(f"{label}.csv", text.format(label)) for label in ("mass", "effusion")]
+    assert refusal(gather, files).startswith("several_findings")
+    assert len(gather(files, labels=["mass", "effusion"]).boxes) == 6
+    assert len(gather([files[0], write("other.csv", f"{HEADER},label\na,1,2,3,4,spot")]).boxes) == 4
+
+
+def test_a_reader_who_stopped_halfway_did_not_call_the_rest_clear(write):
+    def project(name, boxed, **about):
+        return write(name, via(**{f"i{n}": [about, *[RECT] * (n in boxed)] for n in range(30)}))
+
+    whole = project("whole.json", range(30))
+    message = refusal(gather, [whole, project("half.json", range(15))])
+    assert message.startswith("unfinished_reading") and "half.json, i15" in message
+    for finished in (
+        project("stated.json", range(15), reviewed="yes"),
+        project("sparing.json", range(0, 30, 3)),
+    ):
+        assert gather([whole, finished]).readers["read"].tolist() == [30, 30]
 
 
 def test_a_label_in_full_width_letters_is_the_same_label(write):

@@ -103,7 +103,8 @@ def test_shared_text_and_borders_join_nothing_and_hide_no_copy(tmp_path, monkeyp
     assert 1 < len(overlaid) < 3 * len(pictures), "the text should be tried, then given up"
 
 
-def test_blanks_join_nothing_even_when_identical_or_labelled_alike(tmp_path):
+def test_blanks_join_nothing_even_when_identical_or_labelled_alike(tmp_path, monkeypatch):
+    monkeypatch.setattr("cxrflow.data.radiograph.is_blank", lambda square: False)
     pictures = [Image.new("L", (256, 256), grey) for grey in (0, 0, 255, 10, 20, 30)]
     for picture in pictures[3:]:
         ImageDraw.Draw(picture).text((60, 100), "NO IMAGE", fill=255, font_size=24)

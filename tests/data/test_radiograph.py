@@ -3,6 +3,7 @@
 import csv
 import io
 import struct
+import tracemalloc
 import zlib
 
 import cv2
@@ -10,7 +11,7 @@ import imagecodecs
 import numpy as np
 import pydicom
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from pydicom import Dataset, uid
@@ -148,6 +149,19 @@ GREY_FILES = {
     "VOI LUT of 65536": dicom(VOILUTSequence=lut(np.minimum(np.arange(65536) * 16, 65535))),
     "VOI LUT of bytes": dicom(VOILUTSequence=lut(RAMP[1:] * 255, bits=8, dtype="u1")),
     "VOI LUT of 12 bits called 16": dicom(VOILUTSequence=lut(RAMP * 4095)),
+    "VOI LUT of 15 bits called 16": dicom(VOILUTSequence=lut(RAMP * 32767)),
+    "VOI LUT of 7 bits called 8": dicom(VOILUTSequence=lut(RAMP * 127, bits=8)),
+    "presentation LUT of 15 bits": dicom(PresentationLUTSequence=lut(RAMP * 32767)),
+    "window below the pixels": dicom(DEEP + 9000, BitsStored=16, HighBit=15, **WINDOW),
+    "window above the pixels": dicom(RescaleIntercept=-9000, **WINDOW),
+    "window for 8 bits": dicom(WindowCenter=128, WindowWidth=256),
+    "window for 16 bits": dicom(WindowCenter=32768, WindowWidth=65536),
+    "sigmoid that misses": dicom(WindowCenter=-900, WindowWidth=400, VOILUTFunction="SIGMOID"),
+    "VOI LUT that misses": dicom(VOILUTSequence=lut(RAMP * 65535, 5000)),
+    "window that misses, JPEG 2000": packed(uid.JPEG2000Lossless, j2k(DEEP), WindowCenter=9000),
+    "TIFF with a preview": saved(
+        REFERENCE, "TIFF", save_all=True, append_images=[Image.new("L", (10, 12))]
+    ),
     "VOI LUT before window": dicom(VOILUTSequence=lut(RAMP * 65535), WindowCenter=9, WindowWidth=9),
     "falling presentation LUT": dicom(
         4080 - DEEP,
@@ -266,7 +280,8 @@ def test_every_known_case_gives_its_answer(shared):
 @pytest.mark.parametrize(
     "name", ["SC_rgb_jpeg", "SC_rgb_jpeg_dcmtk", "SC_jpeg_no_color_transform", "SC_rgb_gdcm_KY"]
 )
-def test_other_writers_colour_agrees_with_pydicom(name):
+def test_other_writers_colour_agrees_with_pydicom(name, monkeypatch):
+    monkeypatch.setattr("cxrflow.data.radiograph.is_blank", lambda square: False)  # Pale slides.
     path = get_testdata_file(f"{name}.dcm", download=False)
     expected = pydicom.dcmread(path).pixel_array @ [0.299, 0.587, 0.114]
     assert difference(read_radiograph(path), expected).mean() < 1
@@ -314,6 +329,7 @@ def test_windows_agree_with_pydicom(function, centre, width, slope, intercept):
     dataset = pydicom.dcmread(io.BytesIO(data))
     shown = apply_voi_lut(apply_modality_lut(dataset.pixel_array, dataset), dataset)
     expected = (shown - intercept) / (4095 * slope) * 255
+    assume(np.ptp(expected) > 30 and ((expected > 1) & (expected < 254))[10:30, 10:30].mean() > 0.4)
     assert difference(decode(data, 40).pixels, expected).max() <= 0.501
 
 
@@ -369,6 +385,9 @@ REFUSED = {
     "not_a_radiograph": [
         dicom(Modality="MR"),
         dicom(Modality="MG"),
+        saved(REFERENCE, "TIFF", save_all=True, append_images=[Image.fromarray(~REFERENCE)]),
+        saved(REFERENCE[::4, ::4], "TIFF", save_all=True, append_images=[Image.fromarray(DEEP)]),
+        saved(REFERENCE, "GIF", save_all=True, append_images=[Image.fromarray(~REFERENCE)]),
         dicom(Modality="", SOPClassUID=uid.CTImageStorage),
         dicom(NumberOfFrames=2, PixelData=DEEP.tobytes() * 2),
     ],
@@ -381,6 +400,54 @@ REFUSED = {
 @pytest.mark.parametrize("expected", REFUSED)
 def test_a_refusal_names_its_cause(expected):
     assert [cause(data) for data in REFUSED[expected]] == [expected] * len(REFUSED[expected])
+
+
+def marked(background):
+    return cv2.putText(background.copy(), "L", (30, 70), cv2.FONT_HERSHEY_SIMPLEX, 2, 255, 5)
+
+
+NOISE = np.random.default_rng(0).normal(size=(300, 280))
+BLANK = {
+    "black": np.zeros((90, 80), np.uint8),
+    "white": np.full((90, 80), 255, np.uint8),
+    "faint noise": np.rint(20 + 3 * NOISE).astype(np.uint8),
+    "noise in 16 bits": np.rint(900 + 9 * NOISE[:110, :100]).astype(np.uint16),
+    "marker on black": marked(np.zeros(NOISE.shape, np.uint8)),
+    "marker on noise": marked(np.rint(20 + 3 * NOISE).astype(np.uint8)),
+    "saturated within the collimator": np.pad(np.full((230, 210), 255, np.uint8), 33),
+}
+
+
+@pytest.mark.parametrize("kind", BLANK)
+def test_a_picture_without_anatomy_is_refused(kind):
+    for data in (saved(BLANK[kind], "PNG"), dicom(BLANK[kind], **WINDOW)):
+        for size in (64, 256):
+            with pytest.raises(InputError, match="it is blank") as caught:
+                decode(data, size)
+            assert caught.value.cause == "blank_picture"
+
+
+def test_a_faint_or_tightly_collimated_radiograph_is_not_blank(shared):
+    for path in sorted((shared / "data/nih/images").iterdir())[:40]:
+        pixels = read_radiograph(path)
+        for hard in (pixels // 12, np.pad(pixels, 200)):
+            assert decode(saved(hard, "BMP"), 64).width == len(hard)
+
+
+def test_a_good_window_is_kept_though_it_clips_a_wide_surround(read):
+    values = np.pad(DEEP // 2 + 1000, 60)
+    pixels = read(dicom(values, WindowCenter=2020.5, WindowWidth=2041))
+    assert difference(pixels, np.pad(REFERENCE, 60)).max() <= 1
+
+
+def test_a_float_picture_needs_no_more_than_three_times_its_samples():
+    samples = cv2.resize(REFERENCE.astype(np.float32), (1500, 1500))
+    data = saved(samples, "TIFF")
+    tracemalloc.start()
+    decode(data, 64)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * samples.nbytes
 
 
 def test_a_refusal_names_the_file(tmp_path):
@@ -416,4 +483,4 @@ def test_corrupt_bytes_give_a_picture_or_a_refusal(kind):
         try:
             assert decode(data.tobytes(), 8).pixels.shape == (8, 8)
         except InputError as error:
-            assert error.cause in REFUSED
+            assert error.cause in (*REFUSED, "blank_picture")

@@ -5,10 +5,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
+from joblib import Parallel
 from PIL import Image
 
-from cxrflow.data import decoding_pool, file_hashes, store
+from cxrflow.data import decoding_pool, file_hashes, radiograph, store
+from cxrflow.data.cached import write_cached
 from cxrflow.data.store import ImageStore
 from cxrflow.errors import InputError
 from cxrflow.identity import folder_identity
@@ -75,6 +79,34 @@ def test_refused_files_keep_their_rows(images, paths, tmp_path):
     assert (rows.width[1], rows.file_format[1]) == (8, "PNG")
 
 
+def test_a_file_that_exhausts_memory_costs_only_its_own_row(images, paths, monkeypatch):
+    read, greedy = radiograph.read_bitmap, paths[1].read_bytes()
+    monkeypatch.setattr(
+        radiograph,
+        "read_bitmap",
+        lambda data, *more: np.empty(2**60, np.uint8) if data == greedy else read(data, *more),
+    )
+    rows = images.add(paths[:3])
+    assert rows.excluded.tolist() == ["", "too_large", ""]
+    assert rows.detail[1].startswith("001.png: memory ran out")
+
+
+def test_a_file_that_kills_its_worker_costs_only_its_own_row(paths, monkeypatch):
+    def attempt(path, size):
+        return os._exit(1) if path.stem == "002" else path.stem
+
+    monkeypatch.setattr(decoding_pool, "TRIAL_SECONDS", -1)
+    monkeypatch.setattr(decoding_pool, "WORKERS_FROM_SECONDS", -1)
+    monkeypatch.setattr(decoding_pool, "_attempt", attempt)
+    monkeypatch.setattr(decoding_pool, "Parallel", lambda **o: Parallel(**o | {"n_jobs": 2}))
+    results = [getattr(each, "cause", each) for each in decoding_pool.decode_all(paths[:5], 8)]
+    assert results == ["000", "001", "too_large", "003", "004"]
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
 def flip_a_bit(path):
     content = bytearray(path.read_bytes())
     content[500] ^= 1
@@ -83,15 +115,20 @@ def flip_a_bit(path):
 
 @pytest.mark.parametrize("suffix", ["pixels", "parquet"])
 @pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 100), flip_a_bit])
-def test_a_damaged_shard_is_refused_and_then_rebuilt(images, paths, suffix, damage):
+def test_a_damaged_shard_is_left_alone_by_a_reader_and_rebuilt_by_ingest(
+    images, paths, suffix, damage
+):
     hashes, identity = images.add(paths[:128]).file_hash, folder_identity(images.root)
     damage(next(images.folder.glob(f"*.{suffix}")))
+    before = contents(images.root)
     with pytest.raises(InputError) as caught:
         ImageStore(images.root, 8).take(hashes)
+    assert contents(images.root) == before
     assert caught.value.cause == "stale_store"
     assert folder_identity(images.root) != identity  # So the next `dvc repro` runs ingest.
+    identity = folder_identity(images.root)
     images.add(paths[:128])
-    assert images.decoded == 64
+    assert (images.decoded, folder_identity(images.root)) == (64, identity)
     assert np.array_equal(images.take(hashes), PICTURES[:128])
     assert len(list(images.folder.iterdir())) == 4
 
@@ -102,7 +139,41 @@ def test_a_new_decoder_rebuilds_the_store(images, paths, monkeypatch):
     newer = ImageStore(images.root, 8)
     newer.add(paths[:5])
     assert newer.decoded == 5
-    assert not images.folder.exists()
+    assert len(list(images.folder.glob("*.pixels"))) == 1
+
+
+def as_decoder_2_left_it(images):
+    for file in images.folder.glob("*.parquet"):
+        rows = pd.read_parquet(file).drop(columns=["issuer", "decoder"])
+        schema = pa.schema(field for field in store.SCHEMA if field.name in rows)
+        write_cached(pa.Table.from_pandas(rows, schema), file)
+
+
+def test_migration_decodes_again_only_what_may_differ(images, paths, tmp_path, monkeypatch):
+    Image.new("L", (8, 8)).save(blank := tmp_path / "blank.png")
+    Image.fromarray(PICTURES[9]).save(tiff := tmp_path / "paged.tiff")
+    with monkeypatch.context() as patch:
+        patch.setattr(radiograph, "is_blank", lambda square: False)
+        before = images.add(files := [blank, tiff, *paths[:5]])
+    as_decoder_2_left_it(images)
+    (cache := images.folder / "fingerprints").mkdir()
+    decoded = spy(monkeypatch, decoding_pool, "decode")
+    after = ImageStore(images.root, 8).add(files)
+    assert decoded == [blank, tiff] and cache.exists()
+    assert after.excluded[0] == "blank_picture"
+    pd.testing.assert_frame_equal(after[1:], before[1:])
+
+
+def test_a_picture_that_changes_replaces_the_old_one_and_its_caches(images, tmp_path, monkeypatch):
+    Image.fromarray(PICTURES[0]).save(tiff := tmp_path / "a.tiff")
+    with monkeypatch.context() as patch:
+        patch.setattr(radiograph, "_squash", lambda pixels, size: PICTURES[1])
+        images.add([tiff])
+    as_decoder_2_left_it(images)
+    (cache := images.folder / "fingerprints").mkdir()
+    hashes = images.add([tiff]).file_hash
+    assert np.array_equal(ImageStore(images.root, 8).take(hashes), PICTURES[:1])
+    assert not cache.exists()
 
 
 def test_each_size_has_its_own_pictures(images, paths):

@@ -41,10 +41,19 @@ def test_a_model_knows_the_pictures_that_it_knew(files, tmp_path):
     assert (table.seen.tolist(), table.unfamiliar.tolist()) == ([1, 1, 0, 0], [0, 0, 0, 1])
 
 
-def test_an_image_store_is_read(files, tmp_path):
-    store = ImageStore(shutil.copytree(STORED / "store", tmp_path / "store"), 32)
-    pixels = store.take(store.add(files).file_hash.tolist())
-    np.testing.assert_array_equal(pixels, [decode(file, 32).pixels for file in files])
+def test_an_image_store_opens_whole_before_and_after_its_migration(files, tmp_path):
+    folder = shutil.copytree(STORED / "store", tmp_path / "store")
+    (table,) = folder.glob("32/*/*.parquet")
+    old, expected = pd.read_parquet(table), [decode(file, 32).pixels for file in files]
+    np.testing.assert_array_equal(ImageStore(folder, 32).take(old.file_hash), expected)
+    store = ImageStore(folder, 32)
+    # DICOM files are decoded again, once, for their issuer. Those not asked for are kept.
+    for given, decoded in ((files[:1], 1), (files, 2), (files, 0)):
+        rows = store.add(given)
+        assert store.decoded == decoded
+        np.testing.assert_array_equal(ImageStore(folder, 32).take(old.file_hash), expected)
+    assert rows[old.columns].to_csv() == old.to_csv()
+    assert "issuer" in rows
 
 
 def test_a_split_keeps_every_patients_side():

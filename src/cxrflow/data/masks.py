@@ -13,6 +13,8 @@ from cxrflow.errors import InputError
 
 LUNG, IGNORE = 1, -1
 ASPECT_TOLERANCE = 0.03
+# Grey levels by which compression leaves a plain background uneven.
+SPECKS = 8
 
 
 def open_mask(path: Path, name: str) -> Image.Image:
@@ -29,22 +31,70 @@ def open_mask(path: Path, name: str) -> Image.Image:
         ) from error
 
 
+def channels(image: Image.Image) -> np.ndarray:
+    """(height, width, 1 or 3). A transparent layer gives its alpha, since its ink may be black."""
+    if len(image.getbands()) == 1:
+        return np.atleast_3d(np.asarray(image))
+    colours = np.asarray(image.convert("RGBA"))
+    return colours[..., :3] if colours[..., 3].all() else colours[..., 3:]
+
+
+def on_black(values: np.ndarray, name: str) -> np.ndarray:
+    """How far each pixel is from the background, which is what runs round the mask's edge.
+
+    A background other than black must also fill half the mask, or it could be the marking.
+    """
+    edge = np.sort(_edge(values), axis=0)
+    background = edge[(len(edge) - 1) // 2]
+    specks = SPECKS if values.max() > 127 else 0
+    if background.max() <= specks:
+        return np.asarray(values.max(axis=2))
+    values = values.astype(np.result_type(values, np.int16))
+    distance: np.ndarray = np.abs(values - background).max(axis=2)
+    plain = distance <= specks
+    if _edge(plain).mean() < 0.75 or plain.mean() < 0.5:
+        raise InputError(
+            "bad_mask",
+            f"{name}: it is not clear what is marked in this mask and what is background. Save "
+            "it as white on black. If it looks like a radiograph, give the mask in its place.",
+        )
+    return distance
+
+
+def _edge(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values[0], values[-1], values[1:-1, 0], values[1:-1, -1]])
+
+
+def _lung_shades(image: Image.Image, name: str, *, lossy: bool) -> np.ndarray:
+    """0 to 255, with lung white whatever it was drawn in."""
+    values = channels(image.convert("RGBA") if image.mode == "P" else image)
+    values = values.astype(np.uint8) if values.dtype == bool else values
+    # Mid-grey round the edge is "ignore", not a background.
+    ignored_edge = 64 <= np.median(_edge(values).max(axis=1)) < 192
+    shades = values.max(axis=2) if ignored_edge else on_black(values, name)
+    if shades.max() < 64:  # Numbered regions, such as 1 and 2 for the two lungs.
+        return np.where(shades > (SPECKS if lossy else 0.5), 255, 0)
+    coloured = np.ptp(values, axis=2) >= 64
+    return np.where(coloured & (shades >= 64), 255, shades)
+
+
 def read_mask(files: Sequence[Path], aspect: float, size: int) -> np.ndarray:
     """The union of an image's mask files, squashed as the store squashes the image.
 
-    White (or 1, in a file of 0 and 1) is lung. Mid-grey is "ignore", as in V7's masks.
+    White, a colour or a small number is lung, and so is black on white. Mid-grey is "ignore", as
+    in V7's masks.
     """
     mask = np.zeros((size, size), dtype=np.int8)
     for file in files:
-        grey = open_mask(file, str(file)).convert("L")
-        if abs(grey.width / grey.height / aspect - 1) > ASPECT_TOLERANCE:
+        image = open_mask(file, str(file))
+        if abs(image.width / image.height / aspect - 1) > ASPECT_TOLERANCE:
             raise InputError(
                 "bad_mask",
-                f"{file}: this mask of {grey.width} x {grey.height} has not the shape of its "
+                f"{file}: this mask of {image.width} x {image.height} has not the shape of its "
                 "radiograph. Draw it on the whole image, or clear its `mask` cell.",
             )
-        values = np.asarray(grey.resize((size, size), Image.Resampling.NEAREST))
-        values = values * 255 if values.max() == 1 else values
+        small = image.resize((size, size), Image.Resampling.NEAREST)
+        values = _lung_shades(small, str(file), lossy=image.format == "JPEG")
         mask[(values >= 64) & (mask != LUNG)] = IGNORE
         mask[values >= 192] = LUNG
     return mask

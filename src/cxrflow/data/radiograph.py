@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from stat import S_ISREG
@@ -14,14 +14,15 @@ import cv2
 import numpy as np
 
 from cxrflow.data.decoding.bitmap import bitmap_format, read_bitmap
+from cxrflow.data.decoding.blank import GRID, is_blank
 from cxrflow.data.decoding.dicom import is_dicom, read_dicom
 from cxrflow.data.decoding.picture import MAX_BYTES, Pixels, Radiograph, damaged, halve, too_large
 from cxrflow.errors import InputError
 
 __all__ = ["DECODER_VERSION", "Radiograph", "decode", "opened", "read_radiograph"]
 
-# Raise it with any change to the pixels or the header that a file gives: stores are then rebuilt.
-DECODER_VERSION = 2
+# Raise it with any change to the pixels or the header that a file gives: stores decode it again.
+DECODER_VERSION = 3
 
 # Warning filters belong to the whole process, so threads take turns at changing them.
 _PARSING = Lock()
@@ -44,8 +45,7 @@ def read_radiograph(path: Path | str) -> Pixels:
 
 def decode(source: Path | bytes, size: int) -> Radiograph:
     """A file, or its bytes, with the whole picture squashed to `size` x `size`."""
-    radiograph = _read(source if isinstance(source, bytes) else Path(source), size)
-    return replace(radiograph, pixels=_squash(radiograph.pixels, size))
+    return _read(source if isinstance(source, bytes) else Path(source), size)
 
 
 @contextmanager
@@ -65,14 +65,25 @@ def opened(path: Path) -> Iterator[BinaryIO]:
 
 
 def _read(source: Path | bytes, size: int | None) -> Radiograph:
-    if isinstance(source, bytes):
-        return _read_bytes(source, size)
     try:
+        return _read_within_memory(source, size)
+    except InputError as error:
+        if isinstance(source, bytes):
+            raise
+        raise InputError(error.cause, f"{source}: {error}") from error.__cause__
+
+
+def _read_within_memory(source: Path | bytes, size: int | None) -> Radiograph:
+    # The refusal is raised outside the handler, whose traceback would keep the arrays alive.
+    with suppress(MemoryError):
+        if isinstance(source, bytes):
+            return _read_bytes(source, size)
         with opened(source) as file:
             data = file.read()
         return _read_bytes(data, size)
-    except InputError as error:
-        raise InputError(error.cause, f"{source}: {error}") from error.__cause__
+    raise InputError(
+        "too_large", "memory ran out while it was read. Export it smaller, or free some memory."
+    )
 
 
 def _read_bytes(data: bytes, size: int | None) -> Radiograph:
@@ -86,13 +97,24 @@ def _read_bytes(data: bytes, size: int | None) -> Radiograph:
         # The parsers' warnings quote header values, which may identify a patient.
         with _PARSING, warnings.catch_warnings(action="ignore"):
             if file_format == "DICOM":
-                return read_dicom(data, size)
-            return read_bitmap(data, file_format, size)
+                radiograph = read_dicom(data, size)
+            else:
+                radiograph = read_bitmap(data, file_format, size)
+        square = _squash(radiograph.pixels, size or GRID)
     except (InputError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem:
+            raise MemoryError from None
         # Broken bytes surface from the parsers and codecs as errors of every type.
         raise damaged(f"it is a {file_format} file that is damaged or ends early") from error
+    if is_blank(square):
+        raise InputError(
+            "blank_picture",
+            "it is blank: it shows one shade, noise or a marker, and no anatomy. Export it again, "
+            "or leave it out.",
+        )
+    return replace(radiograph, pixels=square) if size else radiograph
 
 
 def _unrecognised(data: bytes) -> InputError:

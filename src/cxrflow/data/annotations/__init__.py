@@ -8,7 +8,7 @@ import pandas as pd
 
 from cxrflow.atomic import read_json
 from cxrflow.data.annotations import coco, masks, tables, via
-from cxrflow.data.annotations.checks import check_boxes, inside
+from cxrflow.data.annotations.checks import check_boxes, inside, without_placeholders
 from cxrflow.data.annotations.rows import BOX, DEFAULTS, Row
 from cxrflow.data.files import PICTURE_SUFFIX, as_listed, list_files
 from cxrflow.data.table import MAX_BYTES
@@ -67,8 +67,9 @@ def read_rows(path: Path, *, scored: bool = False) -> pd.DataFrame:
         raise InputError("missing_value", f"{path}: an image has no name. Export the file again.")
     rows["where"] = f"{path}, " + rows["where"]
     rows["image_id"] = rows["image_id"].map(as_listed)
-    check_boxes(rows)
     rows["label"] = rows["label"].str.normalize("NFKC").str.lower()
+    rows = without_placeholders(rows)
+    check_boxes(rows)
     return without_repeats(inside(rows))
 
 

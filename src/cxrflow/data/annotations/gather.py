@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.data.annotations import COLUMNS, read_rows, without_repeats
-from cxrflow.data.annotations.checks import check_reach, inside
+from cxrflow.data.annotations.checks import check_finished, check_one_finding, check_reach, inside
 from cxrflow.data.annotations.names import Names
 from cxrflow.data.annotations.rows import BOX, SIZE
 from cxrflow.data.annotations.tables import our_columns
@@ -94,6 +94,9 @@ def gather(
     used = rows[rows["read"] & rows["listed"]]
     sizes = _sizes(used, images)
     used = _in_pixels(used, sizes).reset_index(drop=True)
+    check_finished(used[~used["model"]])
+    if not labels:
+        check_one_finding(used)
     return Annotations(
         used.loc[~used["model"], COLUMNS],
         used.loc[used["model"], [*COLUMNS, "confidence"]],

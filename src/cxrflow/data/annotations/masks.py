@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from cxrflow.data.annotations.rows import Row, around
-from cxrflow.data.masks import open_mask
+from cxrflow.data.masks import SPECKS, channels, on_black, open_mask
 from cxrflow.errors import InputError
 
 _MASK_SUFFIX = re.compile(r"[_-]mask(?=\.\w+$)", re.IGNORECASE)
@@ -15,8 +15,9 @@ _MASK_SUFFIX = re.compile(r"[_-]mask(?=\.\w+$)", re.IGNORECASE)
 MOST_GREYS = 32
 
 
-def from_file(path: Path, name: str) -> list[Row]:
-    marked = _marked(path, name)
+def from_file(path: Path, name: str, *, crop: bool = False) -> list[Row]:
+    """In a `crop` the marking reaches the edges, and the background is known to be black."""
+    marked = _marked(path, name, crop)
     image = {
         "image_id": _MASK_SUFFIX.sub("", name),
         "where": name,
@@ -28,15 +29,11 @@ def from_file(path: Path, name: str) -> list[Row]:
     return [image | box for box in boxes or [{}]]
 
 
-def _marked(path: Path, name: str) -> np.ndarray:
+def _marked(path: Path, name: str, crop: bool) -> np.ndarray:
     picture = open_mask(path, name)
-    values = np.asarray(picture.convert("RGBA") if len(picture.getbands()) > 1 else picture)
-    if values.ndim == 3:
-        alpha = values[..., 3]
-        # On a transparent layer the ink may be black.
-        values = values[..., :3].max(axis=2) if alpha.all() else alpha
+    values = channels(picture).max(axis=2) if crop else on_black(channels(picture), name)
     # JPEG leaves faint specks around every edge.
-    marked = values > (values.max() / 2 if picture.format == "JPEG" else 0)
+    marked = values > (max(values.max() / 2, SPECKS) if picture.format == "JPEG" else 0)
     if (values > values.max() / 8).mean() > 0.5 and len(np.unique(values[::4, ::4])) > MOST_GREYS:
         raise InputError(
             "bad_mask", f"{name}: this looks like a radiograph. A mask is white on black."

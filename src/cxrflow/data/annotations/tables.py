@@ -20,12 +20,15 @@ HEADINGS = {
     "label": ("label", "class_name", "class", "finding"),
     "x": ("x", "x_min", "xmin", "x1", "left"),
     "y": ("y", "y_min", "ymin", "y1", "top"),
-    "width": ("width", "w"),
-    "height": ("height", "h"),
+    "width": ("box_width", "w", "width"),
+    "height": ("box_height", "h", "height"),
     "right": ("x_max", "xmax", "x2", "right"),
     "bottom": ("y_max", "ymax", "y2", "bottom"),
     "confidence": ("confidence", "score"),
-    **{name: (name,) for name in (*SIZE, "reviewed")},
+    "image_width": ("image_width", "img_width", "image_w", "img_w"),
+    "image_height": ("image_height", "img_height", "image_h", "img_h"),
+    "rotation": ("rotation",),
+    "reviewed": ("reviewed",),
 }
 _LENGTHS = ["width", "height", "right", "bottom", *SIZE]
 _PIXELS = ["x", "y", *_LENGTHS]
@@ -41,12 +44,11 @@ def from_file(path: Path, *, scored: bool) -> pd.DataFrame:
     if "region_shape_attributes" in table:
         return pd.DataFrame(via.from_table(table))
     layout = next((read for column, read in LAYOUTS.items() if column in table), None)
-    table = layout(table, path) if layout else our_columns(table)
-    numbers = table.filter(_PIXELS + ["confidence"] * scored)
+    table = layout(table, path) if layout else _own(table)
+    numbers = table.filter([*_PIXELS, "rotation"] + ["confidence"] * scored)
     table = table.assign(**read_numbers(numbers, path, large=_PIXELS, lengths=_LENGTHS))
     if {"x", "y", "right", "bottom"} <= set(table):
-        # Beside corners, as in Pascal VOC's tables, `width` and `height` may be the image's.
-        table["width"], table["height"] = table["right"] - table["x"], table["bottom"] - table["y"]
+        table = _from_corners(table)
     if missing := [name for name in ("image_id", *BOX) if name not in table]:
         raise InputError(
             "missing_column",
@@ -57,6 +59,13 @@ def from_file(path: Path, *, scored: bool) -> pd.DataFrame:
     for name in table.columns.intersection(["image_id", "reader"]):
         for where in table.loc[table[name].eq(""), "where"]:
             raise InputError("missing_value", f"{where}: {name} is blank. Fill it in.")
+    if "rotation" in table:
+        for where in table.loc[table["rotation"].fillna(0).mod(360).ne(0), "where"]:
+            raise InputError(
+                "bad_box",
+                f"{where}: the box is rotated, and a table does not say about which point. "
+                "Export the boxes as COCO JSON from CVAT, or give the upright box around it.",
+            )
     if "reviewed" in table:
         table["read"] = list(
             map(is_reviewed, table["reviewed"], table["x"].notna(), table["where"])
@@ -67,6 +76,28 @@ def from_file(path: Path, *, scored: bool) -> pd.DataFrame:
 def our_columns(table: pd.DataFrame) -> pd.DataFrame:
     found = {name: [one for one in known if one in table] for name, known in HEADINGS.items()}
     return pd.DataFrame({name: table[them[0]] for name, them in found.items() if them}, table.index)
+
+
+def _own(table: pd.DataFrame) -> pd.DataFrame:
+    """Beside `w` and `h`, or `box_width` and `box_height`, `width` and `height` are the image's."""
+    boxes = our_columns(table)
+    for side, of_image in zip(("width", "height"), SIZE, strict=True):
+        if side in table and of_image not in boxes and table.columns.isin(HEADINGS[side]).sum() > 1:
+            boxes[of_image] = table[side]
+    return boxes
+
+
+def _from_corners(table: pd.DataFrame) -> pd.DataFrame:
+    """Beside corners, `width` and `height` are the box's or, as in Pascal VOC, the image's."""
+    sides = pd.DataFrame(
+        {"width": table["right"] - table["x"], "height": table["bottom"] - table["y"]}
+    )
+    if set(sides) <= set(table) and set(SIZE).isdisjoint(table):
+        given = table[list(sides)]
+        # Corners that count the last pixel in make a box one pixel short.
+        if (given - sides).abs().gt(1.5).any(axis=None):
+            table[SIZE] = given
+    return table.assign(**sides)
 
 
 def _nih(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -96,7 +127,7 @@ def _general_blockchain(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     for row in table.itertuples():
         width, _, height = row.resolution.partition("x")
         image = {"image_id": row.filename, "image_width": width, "image_height": height}
-        regions = masks.from_file(path.parent / row.mask, row.mask) if row.mask else []
+        regions = masks.from_file(path.parent / row.mask, row.mask, crop=True) if row.mask else []
         for box in (region for region in regions if "x" in region):
             placed = box | {"x": box["x"] + float(row.left), "y": box["y"] + float(row.top)}
             rows.append(image | {"label": row.template_name} | {k: str(placed[k]) for k in BOX})

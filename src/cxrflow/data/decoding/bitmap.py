@@ -10,15 +10,17 @@ from typing import Any
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageSequence
 
 from cxrflow.data.decoding.jpeg import decode_codestream, open_codestream
 from cxrflow.data.decoding.picture import (
+    BAND,
     Pixels,
     Radiograph,
     check_pixels,
     eight_bits,
     luma,
+    several_frames,
     too_large,
 )
 from cxrflow.data.header import blank_header
@@ -34,6 +36,7 @@ SIGNATURES = {
     "WEBP": rb"RIFF.{4}WEBP",
 }
 PNG_BIT_DEPTH = 24
+PAGED_FORMATS = ("TIFF", "GIF")
 # What sets a picture of each EXIF orientation upright.
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -55,6 +58,8 @@ def read_bitmap(data: bytes, file_format: str, size: int | None) -> Radiograph:
     if file_format == "JPEG" and not (stream := open_codestream(data)).plain:
         return Radiograph(_grey(decode_codestream(stream)), stream.width, stream.height, header)
     image = _open(data, file_format)
+    if file_format in PAGED_FORMATS and (pages := _count_pages(data, file_format)) > 1:
+        raise several_frames(pages)
     width, height = image.size
     if size:
         # A JPEG can be decoded at a half, a quarter or an eighth of its size. Twice the size that
@@ -83,10 +88,32 @@ def _open(data: bytes, file_format: str) -> Image.Image:
     return image
 
 
+def _count_pages(data: bytes, file_format: str) -> int:
+    """A later page that is marked as a preview or a mask, or is half the size, does not count."""
+    image, pages = _open(data, file_format), 0
+    half = (max(image.size) + 1) // 2
+    # Some writers leave a pointer to a page that is not there.
+    with suppress(OSError, SyntaxError, TypeError, ValueError):
+        for page in ImageSequence.Iterator(image):
+            kind = getattr(page, "tag_v2", {}).get(ExifTags.Base.NewSubfileType, 0)
+            pages += not pages or (not kind & 0b101 and max(page.size) > half)
+    return pages
+
+
+def _deep_samples(image: Image.Image) -> NDArray[Any]:
+    """`np.asarray(image)` by bands, which spares a second copy of the picture."""
+    image.load()
+    width, height = image.size
+    samples = np.empty((height, width), np.asarray(image.crop((0, 0, 1, 1))).dtype)
+    for top in range(0, height, 4 * BAND):
+        samples[top : top + 4 * BAND] = image.crop((0, top, width, min(top + 4 * BAND, height)))
+    return samples
+
+
 def _shades(image: Image.Image, data: bytes) -> Pixels:
     tags = getattr(image, "tag_v2", {})
     if image.mode.startswith(("I", "F")):
-        pixels = _grey(np.asarray(image))
+        pixels = _grey(_deep_samples(image))
         # Pillow obeys a TIFF's WhiteIsZero up to 8 bits only.
         return 255 - pixels if tags.get(ExifTags.Base.PhotometricInterpretation) == 0 else pixels
     # Pillow keeps only the high byte of 16-bit colour, which is black in an under-filled picture.

@@ -13,7 +13,7 @@ from pydicom import Dataset, uid
 from pydicom.encaps import generate_fragments
 from pydicom.filereader import read_dataset
 
-from cxrflow.data.decoding.grey import Stored, shade, survives_smoothing
+from cxrflow.data.decoding.grey import Stored, shade, survives_smoothing, window_misses
 from cxrflow.data.decoding.jpeg import decode_codestream, open_codestream
 from cxrflow.data.decoding.picture import (
     MAX_BYTES,
@@ -23,6 +23,7 @@ from cxrflow.data.decoding.picture import (
     eight_bits,
     halvings,
     luma,
+    several_frames,
     too_large,
 )
 from cxrflow.data.header import number, read_header, text
@@ -74,20 +75,30 @@ def read_dicom(data: bytes, size: int | None) -> Radiograph:
     colour = dataset.get("SamplesPerPixel") or 1
     if colour not in (1, 3, 4):
         raise damaged(f"its header claims {colour} samples for each pixel")
-    if held.length != UNDEFINED_LENGTH:
-        stored = _native(held, dataset, big_endian=syntax == uid.ExplicitVRBigEndian)
-    elif syntax == uid.RLELossless:
-        stored = _run_lengths(_frame(held), dataset)
-    elif syntax in CODESTREAMS or not syntax:
-        stored = _compressed(_frame(held), dataset, syntax, size)
-    else:
-        raise InputError(
-            "unknown_format",
-            f"its transfer syntax, {syntax.name[:64]!r}, cannot be read. Export it uncompressed.",
-        )
+    stored = _stored(held, dataset, syntax, size)
     grey = stored.codes.ndim == 2
+    if grey and window_misses(stored, dataset):
+        for keyword in ("VOILUTSequence", "WindowWidth"):
+            # The window is tried after a VOI LUT that misses; the stretch comes last.
+            if window_misses(stored, dataset):
+                dataset.pop(keyword, None)
+        if stored.codes.shape != (height, width):
+            stored = _stored(held, dataset, syntax, None)
     pixels = shade(stored, dataset, size) if grey else eight_bits(luma(stored.codes))
     return Radiograph(pixels, width, height, read_header(dataset))
+
+
+def _stored(held: PixelData, dataset: Dataset, syntax: uid.UID, size: int | None) -> Stored:
+    if held.length != UNDEFINED_LENGTH:
+        return _native(held, dataset, big_endian=syntax == uid.ExplicitVRBigEndian)
+    if syntax == uid.RLELossless:
+        return _run_lengths(_frame(held), dataset)
+    if syntax in CODESTREAMS or not syntax:
+        return _compressed(_frame(held), dataset, syntax, size)
+    raise InputError(
+        "unknown_format",
+        f"its transfer syntax, {syntax.name[:64]!r}, cannot be read. Export it uncompressed.",
+    )
 
 
 def _parse(data: bytes) -> tuple[Dataset, uid.UID, PixelData | None]:
@@ -134,10 +145,7 @@ def _require_radiograph(dataset: Dataset, held: PixelData | None) -> PixelData:
         what = kind.name if modality in RADIOGRAPHY else f"modality {modality[:16]!r}"
         raise InputError("not_a_radiograph", f"it is a picture of {what}. Leave it out.")
     if (frames := number(dataset, "NumberOfFrames") or 1) > 1:
-        raise InputError(
-            "not_a_radiograph",
-            f"it is a series of {frames:.0f} frames. Export the radiograph as a file of its own.",
-        )
+        raise several_frames(frames)
     return held
 
 

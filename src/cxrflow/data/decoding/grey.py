@@ -53,7 +53,6 @@ class Stored:
 class Lut:
     first: int
     entries: Values
-    bits: int
 
     def __call__(self, x: Values) -> Values:
         index = np.clip(np.rint(x - self.first), 0, len(self.entries) - 1)
@@ -61,9 +60,8 @@ class Lut:
 
     @property
     def white(self) -> int:
-        """The top of the output range. Many files say 16 bits and hold 10, 12 or 14."""
-        used = max(int(self.entries.max()).bit_length(), 1)
-        return (1 << (self.bits if 0 <= self.bits - used < 2 else used)) - 1
+        """The top of the output range. Many files say 16 bits and hold 10, 12, 14 or 15."""
+        return (1 << max(int(self.entries.max()).bit_length(), 1)) - 1
 
 
 def shade(stored: Stored, dataset: Dataset, size: int | None) -> Pixels:
@@ -85,6 +83,30 @@ def shade(stored: Stored, dataset: Dataset, size: int | None) -> Pixels:
         seen = values[_occurs(codes, len(values)) & ~padding]
         shades = stretch(values, seen.min(), seen.max()) if len(seen) else np.zeros(len(values))
     return look_up(np.where(padding, 0, to_bytes(_presentation(shades, dataset))), codes)
+
+
+def window_misses(stored: Stored, dataset: Dataset) -> bool:
+    """Whether the window or VOI LUT was made for other values than these, and hides the anatomy.
+
+    It does if it clips three quarters of the picture's middle, or leaves a tenth of the greys.
+    """
+    down, across = (max(length // 32, 1) for length in stored.codes.shape)
+    signed = bool(dataset.get("PixelRepresentation"))
+    sample = _stored_values(stored.codes[::down, ::across], stored, signed=signed)
+    real = ~_is_padding(sample, dataset)
+    # The ends of the stored range tell a LUT whether its first entry is signed.
+    lowest = -(2.0 ** (stored.bits - 1)) if signed else 0.0
+    values = np.append(np.nan_to_num(sample), [lowest, lowest + 2.0**stored.bits - 1])
+    shades = _values_of_interest(_modality(values, dataset), dataset)
+    if shades is None or not real.any():
+        return False
+    shown = to_bytes(shades[:-2]).reshape(sample.shape)
+    middle = tuple(slice(length // 4, length - length // 4) for length in sample.shape)
+    # A flat surround, as a collimator leaves, is clipped by a good window too.
+    judged = (real & (sample > sample[real].min()) & (sample < sample[real].max()))[middle]
+    darkest, brightest = shown[real].min(), shown[real].max()
+    visible = ((shown > darkest) & (shown < brightest))[middle][judged]
+    return bool(brightest - darkest < 255 / 10 or visible.sum() < visible.size / 4)
 
 
 def survives_smoothing(dataset: Dataset) -> bool:
@@ -116,12 +138,16 @@ def _tabulate(stored: Stored, *, signed: bool) -> tuple[Values, Values]:
         rows, values = codes.view(f"u{codes.itemsize}"), np.arange(1 << 8 * codes.itemsize)
     else:
         values, rows = np.unique(codes, return_inverse=True)
-        if codes.dtype.kind == "f":
-            return rows, values.astype(np.float64)
-    values = (values.astype(np.int64) >> stored.shift) & ((1 << stored.bits) - 1)
+    return rows, _stored_values(values, stored, signed=signed)
+
+
+def _stored_values(codes: Values, stored: Stored, *, signed: bool) -> Values:
+    if codes.dtype.kind == "f":
+        return codes.astype(np.float64)
+    values = (codes.astype(np.int64) >> stored.shift) & ((1 << stored.bits) - 1)
     if signed:
         values -= (values >> (stored.bits - 1)) << stored.bits
-    return rows, values
+    return values
 
 
 def _occurs(codes: Values, count: int) -> Values:
@@ -165,7 +191,7 @@ def _lut(dataset: Dataset, keyword: str, *, signed: bool) -> Lut | None:
     count = count or 1 << 16
     if bits <= 8 and len(entries) < count:
         entries = entries.astype("<u2").view(np.uint8)
-    return Lut(_signed(first) if signed else first, entries[:count].astype(np.float64), bits)
+    return Lut(_signed(first) if signed else first, entries[:count].astype(np.float64))
 
 
 def _modality(values: Values, dataset: Dataset) -> Values:

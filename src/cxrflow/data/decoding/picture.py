@@ -14,6 +14,8 @@ Pixels = NDArray[np.uint8]
 # A detector gives up to 20 million pixels, and a 35 x 43 cm film scanned at 600 dpi 86 million.
 MAX_PIXELS = 100_000_000
 MAX_BYTES = 1_000_000_000
+BAND = 16
+"""Rows that are worked on at a time."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ def too_large(finding: str) -> InputError:
 
 def damaged(finding: str) -> InputError:
     return InputError("truncated", f"{finding}. Copy or export the file again.")
+
+
+def several_frames(count: float) -> InputError:
+    return InputError(
+        "not_a_radiograph",
+        f"it is a series of {count:.0f} pictures. Export the radiograph as a file of its own.",
+    )
 
 
 def halvings(width: int, height: int, size: int | None) -> int:
@@ -80,14 +89,18 @@ def eight_bits(grey: NDArray[Any]) -> Pixels:
     if grey.dtype == np.uint16:
         table = stretch(np.arange(1 << 16), int(grey.min()), int(grey.max()))
         return look_up(to_bytes(table), grey)
-    values = grey.astype(np.float64)
-    finite = values[np.isfinite(values)]
-    return to_bytes(np.nan_to_num(stretch(values, finite.min(), finite.max())))
+    # By bands: a whole picture in float64, with its temporaries, takes 40 bytes a pixel.
+    bands = [grey[top : top + BAND] for top in range(0, len(grey), BAND)]
+    finite = (band[np.isfinite(band)] for band in bands)
+    ends = [float(end) for band in finite if band.size for end in (band.min(), band.max())]
+    low, high = min(ends, default=0), max(ends, default=0)
+    shades = (np.nan_to_num(stretch(band.astype(np.float64), low, high)) for band in bands)
+    return np.vstack([to_bytes(band) for band in shades])
 
 
 def look_up(table: Pixels, codes: NDArray[Any]) -> Pixels:
     """`table[codes]`, by bands: NumPy widens indices to 64 bits, and a band stays in the cache."""
     pixels = np.empty(codes.shape, np.uint8)
-    for top in range(0, len(codes), 16):
-        table.take(codes[top : top + 16], out=pixels[top : top + 16], mode="clip")
+    for top in range(0, len(codes), BAND):
+        table.take(codes[top : top + BAND], out=pixels[top : top + BAND], mode="clip")
     return pixels
