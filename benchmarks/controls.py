@@ -34,7 +34,8 @@ OVERRIDES = [
     "train.backbones.0.members=2",
     "split.test=0.3",
     "+evaluate.replicates=200",
-    "phases.0.classes={normal:[normal],opacity:['*']}",
+    "~phases.0.classes",
+    "+phases.0.classes={normal:[normal],opacity:['*']}",
 ]
 # The audit that must fail, and a word that its figure must hold.
 EXPECTED = {

@@ -47,8 +47,8 @@ phases:
   - name: covid-19
     start: findings
     sources: [hospital]
-    task:
     classes:             # each class's labels, the positive class last
+    task:                # binary, multiclass or multilabel
 
 segment: {}
 

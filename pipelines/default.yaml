@@ -21,8 +21,8 @@ split:                   # by patient, stratified by label within vendor
 
 phases:
   - name: main
-    task:                # binary, multiclass or multilabel
     classes:             # each class's labels, the positive class last; "*" is every other label
+    task:                # binary, multiclass or multilabel
 
 segment:
   source:                # a source with lung masks, to crop every image to the lungs

@@ -1,7 +1,8 @@
 # Heat maps of lung crops against the phantoms' drawn opacities.
 data: PHANTOMS/manifest.csv
 set:
-  - phases.0.classes={normal:[normal],opacity:[bacterial,viral]}
+  - ~phases.0.classes
+  - +phases.0.classes={normal:[normal],opacity:[bacterial,viral]}
   - segment.source=main
   - +segment.size=64
   - +segment.fit={learning_rate:0.003,batch:8,epochs:1}

@@ -111,9 +111,9 @@ def test_a_threshold_in_percent_is_refused_for_scores_between_0_and_1(evaluate):
 
 
 def test_the_positive_label_is_set_against_all_the_others(evaluate):
-    # Of the six pairs of a 2 with another row, only 0.6 against 0.7 is out of order.
-    text = "label,score\n0,0.1\n1,0.2\n1,0.7\n2,0.6\n2,0.9\n"
-    assert evaluate(text, "--positive", "2")["auc"]["value"] == pytest.approx(5 / 6)
+    # Of the ten pairs of a 2 with another row, only 0.6 against 0.7 is out of order.
+    text = "label,score\n0,0.1\n0,0.3\n0,0.4\n1,0.2\n1,0.7\n2,0.6\n2,0.9\n"
+    assert evaluate(text, "--positive", "2")["auc"]["value"] == pytest.approx(0.9)
 
 
 def test_a_misspelled_positive_label_does_not_become_a_negative(evaluate):

@@ -127,6 +127,11 @@ def test_a_label_seen_only_in_test_makes_no_class(placed):
     assert (data.classes, cause[8]) == (("normal", "covid"), "rare_label")
 
 
+def test_merging_classes_into_two_makes_the_task_binary(placed):
+    classes = {"normal": ["normal"], "ill": ["covid", "sars"]}
+    assert choose(placed(["sars"]), task="multiclass", classes=classes)[0].task == "binary"
+
+
 def test_a_named_label_outranks_every_other_label(placed):
     data, _ = choose(placed(["ards|covid", "sars"]), classes={"Other": ["*"], "COVID": ["Covid"]})
     assert list(data.rows.label[8:]) == ["COVID", "Other"]

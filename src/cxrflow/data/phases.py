@@ -26,8 +26,8 @@ class Phase(Section):
     sources: list[str] | None = Field(None, min_length=1)
     """The sources to pool. By default, all."""
     task: Task | None = None
-    """By default binary or multiclass, by the number of classes; multilabel if no classes are
-    given either and three patients or more have radiographs with several findings."""
+    """Binary or multiclass goes by the number of classes. Left empty, it is multilabel if no
+    classes are given and three patients or more have radiographs with several findings."""
     classes: dict[str, Annotated[list[str], Field(min_length=1)]] | None = None
     """The labels of each class, the positive class last; "*" is every other label. By default,
     one class for each label that three training or validation patients have."""

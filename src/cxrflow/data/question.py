@@ -97,7 +97,7 @@ def settle_question(
             "classes. Add radiographs of another class.",
         )
     if len(groups) == 2 and not several:
-        return Question(task or "binary", name_two(*order_two(*groups, heading=heading), heading))
+        return Question("binary", name_two(*order_two(*groups, heading=heading), heading))
     if task == "binary":
         raise InputError(
             "too_many_classes",

@@ -112,7 +112,9 @@ def mark_unused(
 def _question(phase: Phase, rows: pd.DataFrame) -> Question:
     if phase.classes:
         classes = {name: [label.lower() for label in own] for name, own in phase.classes.items()}
-        return Question(phase.task or ("binary" if len(classes) == 2 else "multiclass"), classes)
+        # Two classes are binary, even if the task still says what it was before two were merged.
+        by_number: Task = "binary" if len(classes) == 2 else "multiclass"
+        return Question("multilabel" if phase.task == "multilabel" else by_number, classes)
     seen = rows[rows.split != "test"]
     headings = set(seen.get("label_heading", pd.Series()).unique())
     heading = min(filter(heading_says_healthy, headings), default="")
