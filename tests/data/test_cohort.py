@@ -85,7 +85,8 @@ def test_the_flow_counts_a_patient_out_with_their_last_radiograph(cohort_of):
         excluded=["", "", "", "", "truncated", "no_patient"],
     )
     steps = {
-        s.pop("step"): tuple(s.values()) for s in flow(apply_rules(manifest, settings), settings)
+        s.pop("step"): tuple(s.values())[:4]
+        for s in flow(apply_rules(manifest, settings), settings)
     }
     assert list(steps.items()) == [
         ("All that came in", (0, 0, 6, 3)),

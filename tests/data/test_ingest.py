@@ -151,7 +151,7 @@ def test_a_test_without_a_readable_date_is_listed(export):
 def test_one_person_never_gets_two_ids(export):
     found = export("path,patient,label\ns1/IM1,X,ill\ns2/IM1,,ill\nb,Y,ill")
     assert list(found["patient_id"]) == ["X", "X", "X", "Y"]
-    found = export("path,patient,label\ns1/IM1,7,ill\ns2/IM1,007,ill\nb,8,ill")
+    found = export("path,patient,label\ns1/IM1,7,ill\ns2/IM1,70,ill\nb,8,ill")
     assert set(found.loc[[A, LATER], "excluded"]) == {"conflicting_patients"}
 
 

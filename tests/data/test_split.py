@@ -109,6 +109,9 @@ def test_no_patient_or_picture_is_on_two_sides(cohort_of, kind, seed, phases, ke
     }
     if kind in held:
         assert set(used.split[held[kind]]) == {"test"}
+    if kind in ("vendor", "site"):
+        tested = data[-1].side("test").rows
+        assert set(tested[kind].str.lower()) == {ARGUMENTS[kind]["hold_out"]}
     if keep:
         before = used.patient_id.map(earlier.groupby("patient_id").split.first())
         assert (before.isna() | (before == used.split)).all()

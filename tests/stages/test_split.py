@@ -149,9 +149,9 @@ def test_a_second_run_on_added_data_gives_the_same_files_even_under_a_cap(root):
     assert runs[0] == runs[1]
 
 
-def test_corrected_ids_are_drawn_anew_and_lose_no_radiograph(root):
+def test_the_side_follows_the_picture_when_ids_are_corrected(root):
     before = split_of(root)
-    assert len(split_of(root, ids=lambda id: f"P{int(id) % 20}")) == len(before)
+    assert split_of(root, ids=lambda id: f"{(int(id) + 7) % 41:03}").equals(before)
 
 
 def test_without_the_remembered_sides_only_the_locked_split_may_be_drawn(root):

@@ -12,6 +12,7 @@ FAULTS = {
     "repeated_id": "image id used twice",
     "conflicting_labels": "contradictory labels",
     "conflicting_patients": "contradictory patient ids",
+    "shared_id": "one patient id for two people",
     "unmatched_row": "sheet row matches no radiograph",
     "no_patient": "no patient id",
     "bad_value": "unreadable age or date",
@@ -31,6 +32,9 @@ EXPECTED = {
     "not_downloaded": "listed by the publisher, not downloaded",
 }
 """What any export or public set holds beside its usable radiographs."""
+
+NOT_RADIOGRAPHS = ("archive", "not_a_radiograph", "other_file", "repeated_row", "unused_row")
+"""Causes whose rows are not counted as radiographs in the report."""
 
 
 def wording(cause: str) -> str:

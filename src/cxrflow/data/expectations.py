@@ -61,7 +61,7 @@ MANIFEST = {
 }
 ON_ONE_SIDE = {
     "patient_id": "No patient is on two sides",
-    "patient_group": "Patients who share a picture are on one side",
+    "patient_group": "Patients who may be one person are on one side",
     "picture": "No picture is on two sides",
 }
 

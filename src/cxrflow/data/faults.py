@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.data.causes import EXPECTED, exclude
+from cxrflow.data.shared_ids import CHOICES
 from cxrflow.errors import InputError
 
 ROWS_SHOWN = 5
@@ -59,7 +60,14 @@ def fault_rows(manifest: pd.DataFrame) -> pd.DataFrame:
 
 
 def require_usable(manifest: pd.DataFrame, max_excluded: float, listing: Path | str) -> None:
-    """Stop if a source has no usable radiograph, or too large a share of its rows is at fault."""
+    """Stop if one id is two people's, or a source has nothing usable or too many faults."""
+    if len(shared := manifest["detail"][manifest["excluded"].eq("shared_id")].unique()):
+        first = "".join(f"\n  {told.removesuffix(f' {CHOICES}')}" for told in shared[:ROWS_SHOWN])
+        raise InputError(
+            "shared_id",
+            f"Patient ids that seem to be more than one person's: {len(shared):,}.{first}\n"
+            f"All are in {listing}. {CHOICES}",
+        )
     for name, rows in manifest.groupby("source"):
         faults, usable = fault_rows(rows), int(rows["excluded"].eq("").sum())
         share = len(faults) / max(len(faults) + usable, 1)

@@ -33,6 +33,11 @@ def list_files(folder: Path) -> pd.DataFrame:
     return pd.DataFrame({"path": paths, "listed_as": names}, dtype=str)
 
 
+def may_hold_picture(name: str) -> bool:
+    """Whether a file or folder of this name is worth opening."""
+    return not _NO_PICTURE.search(name)
+
+
 def as_listed(name: str) -> str:
     """A path as text, the same whichever system wrote it."""
     return unicodedata.normalize("NFC", name.replace("\\", "/"))
@@ -55,7 +60,7 @@ def locate_masks(cell: str, folder: Path) -> str:
 
 def _walk(folder: str, above: set[str]) -> Iterator[str]:
     with os.scandir(folder) as listing:
-        entries = [entry for entry in listing if not _NO_PICTURE.search(entry.name)]
+        entries = [entry for entry in listing if may_hold_picture(entry.name)]
     for entry in entries:
         if not entry.is_dir():
             yield entry.path

@@ -5,7 +5,7 @@ from typing import TypedDict
 import pandas as pd
 
 from cxrflow.data import selection, split
-from cxrflow.data.causes import wording
+from cxrflow.data.causes import NOT_RADIOGRAPHS, wording
 from cxrflow.data.cohort import CohortSettings, rule_words
 
 EARLIER = {"earlier": "Used only in an earlier phase, or for the U-Net"}
@@ -18,6 +18,10 @@ class Step(TypedDict):
     excluded_patients: int
     images: int
     patients: int
+    unidentified: int
+    """How many of the `images` have no known patient."""
+    radiographs: bool
+    """False for a step that leaves out other files or sheet rows. Those steps come first."""
 
 
 def flow(
@@ -33,7 +37,8 @@ def flow(
         aside = (rows.excluded == "") & ~rows.image_id.isin(asked)
         rows = rows.assign(excluded=rows.excluded.mask(aside, *EARLIER))
     found = set(rows.excluded.unique()) - {""}
-    at_ingest = {cause: wording(cause) for cause in sorted(found.difference(rules, later))}
+    first = sorted(found.difference(rules, later), key=lambda c: (c not in NOT_RADIOGRAPHS, c))
+    at_ingest = {cause: wording(cause) for cause in first}
     words = at_ingest | rules | {cause: later[cause] for cause in later if cause in found}
     leaves_at = rows.excluded.map({cause: number for number, cause in enumerate([*words, ""])})
     named = rows.patient_id != ""
@@ -45,6 +50,8 @@ def flow(
             excluded_patients=int((patient_leaves_at == number).sum()),
             images=int((leaves_at > number).sum()),
             patients=int((patient_leaves_at > number).sum()),
+            unidentified=int((leaves_at[~named] > number).sum()),
+            radiographs=cause not in NOT_RADIOGRAPHS,
         )
-        for number, step in enumerate(["All that came in", *words.values()], -1)
+        for number, (cause, step) in enumerate([("", "All that came in"), *words.items()], -1)
     ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from cxrflow.data import archives
 from cxrflow.data.causes import exclude
 from cxrflow.data.faults import exclude_contradictions
 from cxrflow.data.files import PICTURE_SUFFIX
@@ -12,8 +13,10 @@ from cxrflow.data.importers.layout import Layout
 from cxrflow.data.importers.own import read_labels
 from cxrflow.data.manifest import COLUMNS, NUMBERS, read_values
 from cxrflow.data.matching import match_sheet
+from cxrflow.data.patient_ids import without_placeholders
 from cxrflow.data.patients import patients_of_files, settle_patients
 from cxrflow.data.settings import DataSettings, DateOrder, Source
+from cxrflow.data.shared_ids import exclude_shared_ids, part_patients
 from cxrflow.data.sources import open_source
 from cxrflow.data.spellings import each, merge_sites, merge_vendors, to_view
 from cxrflow.data.store import ImageStore
@@ -30,7 +33,10 @@ def ingest(settings: DataSettings, root: Path, store: ImageStore) -> pd.DataFram
         _ingest_source(source, root, store, settings.date_order).assign(source=name)
         for name, source in settings.sources.items()
     ]
-    rows = _filled(pd.concat(parts, ignore_index=True))
+    sources = settings.sources
+    rows = part_patients(_filled(pd.concat(parts, ignore_index=True)), sources)
+    public = [name for name, source in sources.items() if open_source(source, root)[0].public]
+    exclude_shared_ids(rows, sources, public)
     inside = f"{root}{os.sep}"
     return rows.assign(
         image_id=_unique_ids(rows),
@@ -89,8 +95,14 @@ def _decode(
         files["excluded"] = cause.mask(other, "other_file")
     # The store names the file alone; in an export, every folder has an IM0001.
     reason = files["detail"].str.replace(r"(?s)^.*?: ", "", n=1, regex=True)
+    if not layout.public:
+        unread = files["path"][cause.isin(["not_an_image", "unknown_format", "too_large"])]
+        packed = files["path"].isin([path for path in unread if archives.is_packed(Path(path))])
+        files["excluded"] = files["excluded"].mask(packed, "archive")
+        reason = reason.mask(packed, archives.MEND)
     files["detail"] = (name + ": " + reason).mask(cause.eq(""), "")
     in_header = files["patient_id"].mask(pd.Series(layout.public, files.index), "")
+    files["header_id"] = without_placeholders(in_header)
     files["patient_id"] = patients_of_files(name, in_header, source)
     return files
 
@@ -98,6 +110,8 @@ def _decode(
 def _with_headers(rows: pd.DataFrame, files: pd.DataFrame, where: Path) -> pd.DataFrame:
     """Fill from each file's header what the sheet leaves blank."""
     files = files.assign(view=each(files["view"], to_view).astype(str))
+    # A sheet's column of either name says nothing of the header.
+    rows = rows.rename(columns={name: f"sheet_{name}" for name in ("header_id", "issuer")})
     for name in files.columns.drop(["patient_id", "excluded", "detail"]):
         own = rows.get(name, files[name])
         rows[name] = (

@@ -7,7 +7,9 @@ import pandas as pd
 
 from cxrflow.data.causes import exclude
 from cxrflow.data.faults import exclude_groups
+from cxrflow.data.patient_ids import loose, qualify, without_placeholders
 from cxrflow.data.settings import Source
+from cxrflow.data.shared_ids import sites_of
 
 _NO_PATIENT = (
     "No patient id is in a sheet or a DICOM header, and a split by image would put one person in "
@@ -17,15 +19,14 @@ _NO_PATIENT = (
     "`one_image_per_patient: true`. For init and check these are --patient-pattern and "
     "--one-image-per-patient."
 )
-_PLACEHOLDER = r"anon(ymous|ymi[sz]ed)?|unknown|none|removed|n/?a|0+|"
-# A header id under more of the sheet's patients than this was put there by an anonymiser.
-_MOST_PATIENTS = 3
+# A header id under more of the sheet's patients than this may be an anonymiser's.
+MOST_IDS = 3
 
 
 def patients_of_files(names: pd.Series, headers: pd.Series, source: Source) -> pd.Series:
     """The pattern's match in each path if there is a pattern, else the header's id."""
     if source.patient_pattern is None:
-        return headers.mask(headers.str.lower().str.fullmatch(_PLACEHOLDER), "")
+        return without_placeholders(headers)
     search = re.compile(source.patient_pattern).search
     found = [(match[1] or "") if (match := search(name)) else "" for name in names.tolist()]
     return pd.Series(found, names.index, dtype=str)
@@ -33,15 +34,18 @@ def patients_of_files(names: pd.Series, headers: pd.Series, source: Source) -> p
 
 def settle_patients(rows: pd.DataFrame, of_files: pd.Series, source: Source, where: Path) -> None:
     """Fill the sheet's blank patient ids, and exclude rows that would split one person in two."""
-    both = rows.assign(of_file=of_files)[rows["patient_id"].ne("") & of_files.ne("")]
-    ids = both.groupby("of_file")["patient_id"].transform("nunique")
+    decoded = rows["pixel_hash"].ne("")
+    issuers = rows["issuer"].where(of_files.eq(rows["header_id"]), "")
+    person = qualify(qualify(of_files, issuers, decoded), sites_of(rows, "", source), decoded)
+    both = rows.assign(of_file=person)[rows["patient_id"].ne("") & of_files.ne("")]
+    ids = loose(both["patient_id"]).groupby(both["of_file"]).transform("nunique")
     if both["of_file"].nunique() > 1:
-        split = both[ids.between(2, _MOST_PATIENTS)]
+        split = both[ids.between(2, MOST_IDS)]
         problem = f"{where}: the files of one patient are under two patient ids"
         exclude_groups(rows, split, "of_file", "patient_id", "conflicting_patients", problem)
     # The sheet may use pseudonyms, so a blank takes the one that the patient's other rows have.
     pseudonyms = both.groupby("of_file")["patient_id"].min()
-    filled = of_files.map(pseudonyms).astype(object).fillna(of_files)
+    filled = person.map(pseudonyms).astype(object).fillna(of_files)
     if source.one_image_per_patient:
         filled = filled.mask(filled.eq(""), rows["image_id"])
     rows["patient_id"] = rows["patient_id"].mask(rows["patient_id"].eq(""), filled)

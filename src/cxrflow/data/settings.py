@@ -39,6 +39,10 @@ class Source(Section):
     """A regular expression whose first group takes the patient from a radiograph's path."""
     one_image_per_patient: bool = False
     """State that radiographs with no patient id are all of different people."""
+    ids_per_site: bool = False
+    """State that each site numbers its own patients. A source that names no site is one site."""
+    confirmed_patients: tuple[str, ...] = ()
+    """Ids that are each one patient, though their sexes or ages disagree; "*" for every id."""
     test_window: int = Field(default=14, ge=0)
     """Lab tests label a radiograph taken at most this many days before or after them."""
     discordant: str = "exclude"

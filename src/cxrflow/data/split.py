@@ -1,6 +1,6 @@
-"""Put each patient, with every patient who shares a picture with them, on one side."""
+"""Put each patient, with every patient who may be the same person, on one side."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Literal, Self
@@ -10,7 +10,11 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from cxrflow.data.known import require_known
-from cxrflow.data.strata import SIDES, TEST, TRAIN, VALIDATION, deal
+from cxrflow.data.phases import EVERY_OTHER_LABEL
+from cxrflow.data.shares import assign
+from cxrflow.data.spellings import each
+from cxrflow.data.split_history import kept_sides
+from cxrflow.data.strata import SIDES, TEST, TRAIN, VALIDATION
 from cxrflow.data.table import column_name, read_table
 from cxrflow.data.vendors import minor_vendors
 from cxrflow.errors import InputError
@@ -23,8 +27,9 @@ SPELLINGS = {
     **dict.fromkeys(["test", "testing"], TEST),
 }
 EXCLUSIONS = {
-    "on_two_sides": "Its patient, or one with the same picture, is also in validation or test",
+    "on_two_sides": "Its patient, or one who may be the same, is also in validation or test",
     "held_out": "Due for test, but its patient is kept on another side",
+    "not_held_out": "Its patient is in test, but it is not among those held out",
 }
 
 
@@ -71,9 +76,7 @@ def minor_in(rows: pd.DataFrame, settings: SplitSettings) -> set[str]:
 
 
 def _by_patient(rows: pd.DataFrame, settings: SplitSettings) -> pd.Series:
-    # A vendor may become minor as data is added. What an earlier split placed stays placed.
-    minor = rows.vendor.isin(minor_in(rows, settings)) & ~rows.listed
-    return minor.map({True: TEST, False: np.nan})
+    return rows.vendor.isin(minor_in(rows, settings)).map({True: TEST, False: np.nan})
 
 
 def _by_name(rows: pd.DataFrame, settings: SplitSettings) -> pd.Series:
@@ -134,16 +137,17 @@ def split_patients(
     *,
     earlier: pd.DataFrame | None = None,
     question_sources: Collection[str] | None = None,
+    classes: Mapping[str, Collection[str]] | None = None,
     annotated: Collection[str] = (),
 ) -> pd.DataFrame:
     """The cohort with `split` (blank if excluded) and `listed` (the earlier split names the row).
 
-    `question_sources` are the last phase's. Patients outside them only serve earlier phases, which
-    need a test side too, so they are drawn by chance whatever the kind. `annotated` are the
-    hashes of files that are due for test, unless the earlier split lists them.
+    `question_sources` and `classes` are the last phase's. Patients outside those sources only serve
+    earlier phases, which need a test side too, so they are drawn by chance whatever the kind.
+    `annotated` are the hashes of files that are due for test.
     """
-    kept = _kept_sides(cohort, earlier)
-    cohort = cohort.assign(listed=earlier is not None and cohort.image_id.isin(earlier.image_id))
+    kept, listed = _kept_sides(cohort, earlier)
+    cohort = cohort.assign(listed=listed)
     rows = cohort[cohort.excluded == ""]
     asked = KINDS[settings.kind](rows, settings)
     if settings.kind != "patient" and not (asked == TEST).any():
@@ -153,27 +157,36 @@ def split_patients(
             f"Check {'split.test_from' if settings.kind == 'date' else 'the column'} against the "
             "data, or use kind: patient.",
         )
-    if annotated:
-        asked = asked.mask(rows.file_hash.isin(annotated) & ~rows.listed, TEST)
-    wanted = asked.groupby(rows.patient_group).transform("max")
     side = kept.groupby(cohort.patient_group).transform("max").loc[rows.index]
+    read = rows.file_hash.isin(annotated) if annotated else pd.Series(False, rows.index)
+    on_top = read | ((asked == TEST) & (settings.kind == "patient"))
+    # A vendor may become minor, or a radiograph be read, after it was placed. It stays placed.
+    stays = on_top & rows.listed & (side < TEST)
+    asked = asked.mask(on_top & ~stays, TEST).mask(stays & (settings.kind == "patient"))
+    wanted = asked.groupby(rows.patient_group).transform("max")
     side = side.fillna(wanted.where(wanted > TRAIN))
 
     in_question = rows.source.isin(question_sources or rows.source.unique())
-    in_question = in_question.groupby(rows.patient_group).transform("any")
-    untested = wanted.notna() | (in_question & (settings.kind not in ("patient", "column")))
-    validation = _still_to_validate(rows.patient_group[wanted < TEST], side, settings)
-    for free, shares in (
-        (side.isna() & ~untested, {"test": settings.test, "validation": settings.validation}),
-        (side.isna() & untested, {"test": 0, "validation": validation}),
+    by_chance = settings.kind in ("patient", "column")
+    untested = wanted.notna() | (_of_any(in_question, rows) & (not by_chance))
+    # The shares are of those who are drawn, the ones that an earlier split placed among them.
+    counted = ~_of_any(on_top, rows) & ~(wanted > TRAIN) & ~(kept.loc[rows.index] < side)
+    drawn = rows.assign(side=side, classes=_classes(rows.label, in_question, classes or {}))
+    for pool, test, validation in (
+        (counted & ~untested, settings.test, settings.validation),
+        (counted & untested & (side != TEST), 0, _still_to_validate(rows, wanted, settings)),
     ):
-        if free.any():
-            dealt = deal(rows[free], **shares, seed=settings.seed)
-            side[free] = rows.patient_group[free].map(dealt)
+        if (free := pool & side.isna()).any():
+            sides = assign(drawn[pool], test=test, validation=validation, seed=settings.seed)
+            side[free] = rows.patient_group[free].map(sides)
 
     cohort["split"] = side.map(dict(enumerate(SIDES))).reindex(cohort.index, fill_value="")
     outvoted = (asked < wanted) & (wanted == side) & ~rows.listed
+    foreign = {"patient": False, "date": wanted != TEST, "column": asked < TEST}.get(
+        settings.kind, asked != TEST
+    )
     for cause, out in {
+        "not_held_out": (side == TEST) & foreign & in_question & ~_of_any(read, rows),
         "on_two_sides": outvoted | (kept.loc[rows.index] < side),
         "held_out": (asked == TEST) & (side < TEST),
     }.items():
@@ -182,29 +195,46 @@ def split_patients(
     return cohort
 
 
-def _kept_sides(cohort: pd.DataFrame, earlier: pd.DataFrame | None) -> pd.Series:
-    """Each row's earlier side: its patient's, or, if the patient's id has changed, its own."""
+def _of_any(marked: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    """Whether any row of each row's patient group is marked."""
+    return marked.groupby(rows.patient_group).transform("any")
+
+
+def _classes(
+    labels: pd.Series, in_question: pd.Series, classes: Mapping[str, Collection[str]]
+) -> pd.Series:
+    """Each row's classes, joined by |. A label that is in no class is a class of its own."""
+    members = {f"class {name}": {*map(str.lower, own)} for name, own in classes.items()}
+    rest = [name for name, own in members.items() if EVERY_OTHER_LABEL in own]
+
+    def of(cell: str) -> str:
+        named = [name for name, own in members.items() if own.intersection(cell.split("|"))]
+        return "|".join(named or rest or [cell]) if cell else ""
+
+    earlier = "earlier " + labels.str.replace("|", "|earlier ", regex=False)
+    return each(labels, of).astype(str).where(in_question, earlier)
+
+
+def _kept_sides(cohort: pd.DataFrame, earlier: pd.DataFrame | None) -> tuple[pd.Series, pd.Series]:
     if earlier is None:
-        return pd.Series(np.nan, index=cohort.index)
-    by_patient, by_image = (
-        cohort[key].map(earlier[earlier[key] != ""].groupby(key).side.max())
-        for key in ("patient_id", "image_id")
-    )
-    sides = by_patient.fillna(by_image).astype(float)
-    if sides.isna().all():
+        return pd.Series(np.nan, cohort.index), pd.Series(False, cohort.index)
+    kept = kept_sides(cohort, earlier)
+    if kept.side.isna().all():
         raise InputError(
             "unrelated_split",
             "params.yaml, split.keep: that file places no patient or radiograph of this study. "
             "Name a copy of this study's out/split.csv, as it was written.",
         )
-    return sides
+    return kept.side, kept.listed
 
 
-def _still_to_validate(groups: pd.Series, side: pd.Series, settings: SplitSettings) -> float:
+def _still_to_validate(rows: pd.DataFrame, wanted: pd.Series, settings: SplitSettings) -> float:
     """The share drawn for validation among patients who cannot be drawn for test.
 
-    `groups` are those that the user's column keeps out of test. Its validation side stands as it
-    is, unless it is a token one (Kermany's has 16 images).
+    The validation side of the user's column stands as it is, unless it is a token one (Kermany's
+    has 16 images).
     """
-    given = groups[side.loc[groups.index] == VALIDATION].nunique()
-    return 0 if given > settings.validation * groups.nunique() / 2 else settings.validation
+    given, untested = (
+        rows.patient_group[own].nunique() for own in (wanted == VALIDATION, wanted < TEST)
+    )
+    return 0 if given > settings.validation * untested / 2 else settings.validation

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from cxrflow.report.blocks import count, one_line
@@ -34,11 +35,11 @@ class Box:
 
 def flow_chart(steps: Sequence[Counts], sides: Sequence[Counts]) -> str:
     """What remains goes down the left, and what each step leaves out branches to the right."""
-    first, *exclusions = steps
+    first = steps[0]
     boxes = [Box(1, 1, 2 * SPINE - 2, _wrapped(first["step"], 32), [", ".join(_counts(first))])]
     paths = []
-    for step in exclusions:
-        top, left_out = boxes[-1].bottom, ", ".join(_counts(step, "excluded_"))
+    for before, step in pairwise(steps):
+        top, left_out = boxes[-1].bottom, ", ".join(_counts(_left_out(before, step)))
         title, x = _wrapped(step["step"], 42), 2 * SPINE + 15
         aside = Box(x, top, WIDTH - x - 1, title, [f"Left out: {left_out}"], shaded=True)
         boxes += [aside, Box(1, aside.bottom, 2 * SPINE - 2, [], [", ".join(_counts(step))])]
@@ -52,8 +53,22 @@ def flow_chart(steps: Sequence[Counts], sides: Sequence[Counts]) -> str:
     return fill("flow.svg", boxes=boxes, paths=paths, **size)
 
 
-def _counts(row: Counts, prefix: str = "") -> list[str]:
-    return [count(row[f"{prefix}images"], "radiograph"), count(row[f"{prefix}patients"], "patient")]
+def of_radiographs(steps: Sequence[Counts]) -> list[Counts]:
+    """The flow from where files and sheet rows that are no radiographs have left it."""
+    start = sum(not step.get("radiographs", True) for step in steps)
+    return [{**steps[start], "step": steps[0]["step"]}, *steps[start + 1 :]]
+
+
+def _left_out(before: Counts, step: Counts) -> Counts:
+    unidentified = before.get("unidentified", 0) - step.get("unidentified", 0)
+    counts = {key: step[f"excluded_{key}"] for key in ("images", "patients")}
+    return counts | {"unidentified": unidentified}
+
+
+def _counts(row: Counts) -> list[str]:
+    """Patients are counted only where every radiograph's patient is known."""
+    known = int(row["patients"]) and not row.get("unidentified")
+    return [count(row["images"], "radiograph"), *[count(row["patients"], "patient")] * bool(known)]
 
 
 def _wrapped(text: str, width: int) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from cxrflow.records import Record
 from cxrflow.report.blocks import count, listed
 from cxrflow.report.facts import Facts
+from cxrflow.report.flow import of_radiographs
 from cxrflow.report.phrases import counted, ensemble, span, starts
 from cxrflow.stats.finding import NOT_CHECKED
 
@@ -52,7 +53,7 @@ def _cohort(facts: Facts) -> Iterator[str]:
         "multilabel": f"The task was to find each of {listed(classes)} on chest radiographs.",
     }[task]
     if facts.flow:
-        first = facts.flow[0]
+        first = of_radiographs(facts.flow)[0]
         last = {key: sum(int(side[key]) for side in facts.sides) for key in ("images", "patients")}
         if first["images"] == last["images"]:
             yield f"All {counted(first)} were used."
@@ -71,14 +72,16 @@ def _split(facts: Facts) -> Iterator[str]:
     split = facts.params["split"]
     sides = (f"{row['side'].replace('train', 'training')} ({counted(row)})" for row in facts.sides)
     how = SPLITS[split["kind"]].format(**split)
+    if split["annotated_to_test"] and split["kind"] in ("vendor", "site"):
+        how = f"with the test set made of one {split['kind']}'s patients and some of the others'"
     yield f"Patients were divided, {how}, into {listed(sides)} sets."
-    yield "Patients who shared a picture stayed together, in every phase."
+    yield "Patients who shared a picture or an identifier stayed together, in every phase."
     if split["kind"] == "patient" and split["minor_vendors"] and _has_vendors(facts):
         yield "Rare vendors, if any, were reserved for the test."
     if split["keep"]:
         yield "Patients of an earlier split kept their side."
     if split["annotated_to_test"]:
-        yield "Patients whose radiographs readers had annotated went to the test."
+        yield "Patients whose radiographs readers had annotated before the split went to the test."
 
 
 def _has_vendors(facts: Facts) -> bool:

@@ -34,6 +34,9 @@ def starts(jobs: Sequence[Record], facts: Facts) -> str:
 
 
 def counted(row: Mapping[str, Any]) -> str:
+    """Radiographs, and their patients if all of those are known."""
+    if row.get("unidentified"):
+        return count(row["images"], "radiograph")
     return f"{count(row['images'], 'radiograph')} of {count(row['patients'], 'patient')}"
 
 

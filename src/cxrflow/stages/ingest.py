@@ -1,7 +1,7 @@
 """Decode the sources into the store, and write the manifest."""
 
 from cxrflow import atomic
-from cxrflow.data.faults import fault_rows, require_usable
+from cxrflow.data.faults import ROWS_SHOWN, fault_rows, require_usable
 from cxrflow.data.ingest import ingest
 from cxrflow.data.store import ImageStore
 from cxrflow.data.table import write_table
@@ -22,3 +22,5 @@ def run(study: Study) -> None:
         f"Wrote {study.manifest.relative_to(study.root)}: {len(manifest) - len(left_out):,} usable "
         f"radiographs, {len(left_out):,} rows left out ({len(fault_rows(manifest)):,} as faults)."
     )
+    for detail in left_out["detail"][left_out["excluded"].eq("archive")][:ROWS_SHOWN]:
+        print(detail)

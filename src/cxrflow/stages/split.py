@@ -10,12 +10,13 @@ from cxrflow.data.expectations import check_split, require_passed
 from cxrflow.data.flow import flow
 from cxrflow.data.phases import write_phase
 from cxrflow.data.selection import mark_unused, select
-from cxrflow.data.split import COLUMNS, minor_in, read_split, split_patients
+from cxrflow.data.split import COLUMNS, EXCLUSIONS, minor_in, read_split, split_patients
+from cxrflow.data.split_history import kept_sides
 from cxrflow.data.strata import SIDES
 from cxrflow.data.table import write_table
 from cxrflow.data.vendors import anonymise, pseudonyms
 from cxrflow.errors import InputError
-from cxrflow.stages.placed import recall, remember, require_unchanged
+from cxrflow.stages.placed import load_history, require_unchanged, save_history
 from cxrflow.stages.readers import read_annotations
 from cxrflow.stages.study import Study
 
@@ -25,24 +26,28 @@ LISTED = ["image_id", "patient_id", "source", "row", "path", "cause", "detail"]
 def run(study: Study) -> None:
     params, settings = study.params, study.params.split
     cohort, masked = admit_masked(pd.read_parquet(study.cohort), params.segment.source)
-    recalled = recall(study, cohort)
+    kept = _kept_split(study) if settings.keep else None
+    history = load_history(study, kept)
+    known = kept_sides(cohort, history).side.notna() if history is not None else None
+    earlier = pd.concat([history, kept]) if known is not None and known.any() else kept
     minor = minor_in(cohort[cohort.excluded == ""], settings)
     annotated = set(read_annotations(study)["image_id"]) if settings.annotated_to_test else ()
     cohort = split_patients(
         cohort,
         settings,
-        earlier=_kept_split(study) if settings.keep else recalled,
+        earlier=earlier,
         question_sources=params.phases[-1].sources,
+        classes=params.phases[-1].classes,
         annotated=annotated,
     )
-    placed = cohort[cohort.split != ""]
-    if recalled is not None:
-        # A cap must draw the same radiographs again once the new ones are remembered too.
-        cohort["listed"] = False
-        count = placed.patient_id[placed.patient_id.isin(recalled.patient_id)].nunique()
+    # A cap must draw the same radiographs again once the new ones are in the history too.
+    placed = cohort = cohort.assign(listed=kept is not None and cohort.image_id.isin(kept.image_id))
+    if known is not None and (count := cohort.patient_id[known & (cohort.split != "")].nunique()):
         print(f"{count:,} patients keep their earlier side. Another split.seed draws all anew.")
+    for cause, count in cohort.excluded[cohort.excluded.isin(EXCLUSIONS)].value_counts().items():
+        print(f"{count:,} left out as {cause}. {EXCLUSIONS[str(cause)]}.")
     if minor:
-        unless = " unless kept elsewhere" if settings.keep or recalled is not None else ""
+        unless = " unless kept elsewhere" if earlier is not None else ""
         print(f"Minor vendors, in test only{unless}: {', '.join(sorted(minor))}.")
     if settings.anonymise_vendors:
         names = pseudonyms(cohort.vendor[cohort.excluded == ""], minor)
@@ -60,7 +65,7 @@ def run(study: Study) -> None:
     with writing(study.split) as scratch:
         write_table(used[COLUMNS], scratch)
         require_unchanged(study, scratch)
-    remember(study, placed)
+    save_history(study, history, placed, kept)
     with writing(study.radiographs) as scratch:
         used.to_parquet(scratch, index=False)
     with writing(study.phases) as scratch:

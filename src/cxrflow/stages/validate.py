@@ -1,4 +1,4 @@
-"""Apply the cohort rules, find patients who share a picture, and check the manifest."""
+"""Apply the cohort rules, find patients who may be one person, and check the manifest."""
 
 import pandas as pd
 
@@ -26,7 +26,7 @@ def run(study: Study) -> None:
     print(
         f"Cohort: {len(rows):,} of {len(cohort):,} radiographs, {rows.picture.nunique():,} "
         f"different pictures; {rows.patient_id.nunique():,} patients, in "
-        f"{rows.patient_group.nunique():,} groups once shared pictures join them. "
+        f"{rows.patient_group.nunique():,} groups once shared pictures and ids join them. "
         f"{len(checks)} checks passed."
     )
     for rule, count in unjudged(rows, params.cohort).items():

@@ -6,7 +6,7 @@ import pandas as pd
 
 from cxrflow.report.blocks import Block, Picture, Table, listed, plain
 from cxrflow.report.facts import Facts
-from cxrflow.report.flow import flow_chart
+from cxrflow.report.flow import flow_chart, of_radiographs
 from cxrflow.stats.makeup import ALL
 
 MOST_COLUMNS = 6
@@ -14,16 +14,20 @@ MOST_COLUMNS = 6
 
 def flow(facts: Facts) -> Iterator[Block]:
     if facts.flow:
-        first, *steps = facts.flow
+        first, *steps = of_radiographs(facts.flow)
         sides = facts.sides
         if facts.external:
             sides = [facts.flow[-1] | {"side": "external"}]
         chart = flow_chart([first, *(step for step in steps if step["excluded_images"])], sides)
         yield Picture(
             "Radiographs and patients, from all that came in to those used. A patient counts as "
-            "left out when none of their radiographs remains.",
+            "left out when none of their radiographs remains."
+            + " Patients are not counted where some radiographs have no known patient."
+            * bool(first.get("unidentified")),
             chart,
         )
+        if others := facts.flow[0]["images"] - first["images"]:
+            yield f"Files and sheet rows that are not radiographs ({others:,}) are not counted."
         if idle := [step["step"].lower() for step in steps if not step["excluded_images"]]:
             yield f"These rules left nothing out: {'; '.join(idle)}."
         if not facts.external:
