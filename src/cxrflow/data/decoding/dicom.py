@@ -1,17 +1,16 @@
 """A DICOM file: its encoding (PS3.5, PS3.10), whether it is a radiograph, and its stored values."""
 
 import io
-import struct
 import zlib
 from dataclasses import dataclass
 from typing import Any
 
-import imagecodecs
-import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, uid
-from pydicom.encaps import generate_fragments
+from pydicom.datadict import keyword_for_tag
+from pydicom.encaps import encapsulate, generate_fragments
 from pydicom.filereader import read_dataset
+from pydicom.pixels import get_decoder
 
 from cxrflow.data.decoding.grey import Stored, shade, survives_smoothing, window_misses
 from cxrflow.data.decoding.jpeg import decode_codestream, open_codestream
@@ -90,9 +89,9 @@ def read_dicom(data: bytes, size: int | None) -> Radiograph:
 
 def _stored(held: PixelData, dataset: Dataset, syntax: uid.UID, size: int | None) -> Stored:
     if held.length != UNDEFINED_LENGTH:
-        return _native(held, dataset, big_endian=syntax == uid.ExplicitVRBigEndian)
+        return _native(held, dataset, syntax)
     if syntax == uid.RLELossless:
-        return _run_lengths(_frame(held), dataset)
+        return _unpack(encapsulate([_frame(held)]), held, dataset, syntax)
     if syntax in CODESTREAMS or not syntax:
         return _compressed(_frame(held), dataset, syntax, size)
     raise InputError(
@@ -149,35 +148,45 @@ def _require_radiograph(dataset: Dataset, held: PixelData | None) -> PixelData:
     return held
 
 
-def _native(held: PixelData, dataset: Dataset, *, big_endian: bool) -> Stored:
-    depth = dataset.BitsAllocated // 8
-    dtype = np.dtype(f"{'>' if big_endian else '<'}{'u' if held.tag == PIXEL_DATA else 'f'}{depth}")
+def _native(held: PixelData, dataset: Dataset, syntax: uid.UID) -> Stored:
     paired = text(dataset, "PhotometricInterpretation") == "YBR_FULL_422"
     samples = 2 if paired else dataset.get("SamplesPerPixel") or 1
-    count = dataset.Rows * dataset.Columns * samples
+    length = dataset.Rows * dataset.Columns * samples * (dataset.BitsAllocated // 8)
     data = held.rest[: held.length]
-    if len(data) < count * depth:
-        raise damaged(f"it holds {len(data)} of the {count * depth} bytes of its pixels")
-    if len(data) >= 2 * count * depth > 2:
+    if len(data) < length:
+        raise damaged(f"it holds {len(data)} of the {length} bytes of its pixels")
+    if len(data) >= 2 * length > 2:
         raise damaged("it holds at least twice the pixels that its header says")
-    if big_endian and depth == 1 and held.words:
-        data = np.frombuffer(data, ">u2").astype("<u2").data
-    codes = np.frombuffer(data, dtype, count).astype(dtype.newbyteorder("="), copy=False)
-    if paired:
-        # Each two pixels are stored as Y Y Cb Cr (PS3.3 C.7.6.3.1.2).
-        codes = codes.reshape(-1, 4)[:, :2].repeat(3)
-    return _arrange(codes, dataset, planar=not paired and dataset.get("PlanarConfiguration") == 1)
+    big_endian = syntax == uid.ExplicitVRBigEndian
+    return _unpack(data, held, dataset, syntax if big_endian else uid.ExplicitVRLittleEndian)
 
 
-def _arrange(samples: NDArray[Any], dataset: Dataset, *, planar: bool) -> Stored:
-    shape = (dataset.Rows, dataset.Columns)
-    codes = (
-        np.moveaxis(samples.reshape(-1, *shape), 0, 2) if planar else samples.reshape(*shape, -1)
+def _unpack(data: bytes | memoryview, held: PixelData, dataset: Dataset, syntax: uid.UID) -> Stored:
+    """Have pydicom undo RLE, byte order, planes and chroma subsampling, and no more."""
+    allocated = dataset.BitsAllocated
+    paired = (
+        text(dataset, "PhotometricInterpretation") == "YBR_FULL_422" and not syntax.is_compressed
     )
-    allocated = 8 * codes.itemsize
+    options: dict[str, Any] = {
+        "view_only": True,
+        "correct_unused_bits": False,
+        "rows": dataset.Rows,
+        "columns": dataset.Columns,
+        "number_of_frames": 1,
+        "samples_per_pixel": 3 if paired else dataset.get("SamplesPerPixel") or 1,
+        "planar_configuration": int(not paired and dataset.get("PlanarConfiguration") == 1),
+        "photometric_interpretation": "YBR_FULL_422" if paired else "MONOCHROME2",
+        "bits_allocated": allocated,
+        "bits_stored": allocated,
+        "pixel_representation": 0,
+        "pixel_keyword": keyword_for_tag(held.tag),
+        "pixel_vr": "OW" if held.words else "OB",
+    }
+    codes, _ = get_decoder(syntax).as_array(data, index=0, validate=False, raw=True, **options)
+    codes = codes.astype(codes.dtype.newbyteorder("="), copy=False)
     bits = min(dataset.get("BitsStored") or allocated, allocated)
     shift = (dataset.get("HighBit") or 0) + 1 - bits
-    codes = codes[..., 0] if codes.shape[2] == 1 else _rgb(codes, dataset)
+    codes = codes if codes.ndim == 2 else _rgb(codes, dataset)
     return Stored(codes, bits, shift if 0 < shift <= allocated - bits else 0)
 
 
@@ -192,20 +201,6 @@ def _frame(held: PixelData) -> bytes:
     """The one frame: every fragment after the offset table (PS3.5 A.4)."""
     _, *fragments = generate_fragments(io.BytesIO(held.rest))
     return b"".join(fragments)
-
-
-def _run_lengths(frame: bytes, dataset: Dataset) -> Stored:
-    """PS3.5 annex G: a PackBits segment for each byte of each sample, the highest byte first."""
-    count, *starts = struct.unpack_from("<16I", frame)
-    depth, pixels = dataset.BitsAllocated // 8, dataset.Rows * dataset.Columns
-    if count != depth * (dataset.get("SamplesPerPixel") or 1):
-        raise damaged("its run-length header is broken")
-    segments = [
-        np.frombuffer(imagecodecs.packbits_decode(frame[start:end]), np.uint8, pixels)
-        for start, end in zip(starts[:count], [*starts[1:count], len(frame)], strict=True)
-    ]
-    planes = np.reshape(segments, (-1, depth, pixels)).transpose(0, 2, 1)
-    return _arrange(planes.ravel().view(f">u{depth}").astype(f"u{depth}"), dataset, planar=True)
 
 
 def _compressed(frame: bytes, dataset: Dataset, syntax: uid.UID, size: int | None) -> Stored:
