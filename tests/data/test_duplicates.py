@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from cxrflow.data import duplicates, fingerprints
 from cxrflow.data.duplicates import find_pictures
@@ -62,6 +62,17 @@ def folder(tmp_path_factory):
 def test_an_edited_copy_joins_its_original_and_no_other(folder, crop, scale, gamma, suffix):
     copy = save(folder, [edited(texture(1), crop, scale, gamma)], suffix)
     assert groups(folder, save(folder, [texture(0), texture(1), texture(2)]) + copy) == [[1, 3]]
+
+
+def test_a_mirrored_or_negative_copy_joins_its_original(tmp_path):
+    pictures = [texture(seed) for seed in range(4)]
+    one, two, three = (edited(picture, (0.05, 0, 0.1, 0.05)) for picture in pictures[:3])
+    pictures += [
+        ImageOps.mirror(one),
+        ImageOps.invert(two),
+        ImageOps.invert(ImageOps.mirror(three)),
+    ]
+    assert groups(tmp_path, save(tmp_path, pictures)) == [[0, 4], [1, 5], [2, 6]]
 
 
 @pytest.mark.parametrize("size", [96, 224, 512])

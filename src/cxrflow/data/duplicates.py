@@ -3,6 +3,9 @@
 Each round sorts the codes of all spots by another choice of their bits, so that near codes become
 neighbours, and lets each file propose one other. Only a proposed pair whose spots
 line up has its pixels read. A round so does a bounded amount of work per file.
+
+In the later rounds each file is mirrored or inverted by chance, so a mirrored or negative copy
+lines up with its original in about one round of four.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,12 +14,13 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from cxrflow.data.fingerprints import SPOTS, fingerprints
+from cxrflow.data.fingerprints import FLIPPED_BITS, MIRRORED, NEGATIVE, SIDE, SPOTS, fingerprints
 from cxrflow.data.overlay import MIN_SPOTS, fit, is_copy
 from cxrflow.data.store import ImageStore
 from cxrflow.progress import progress
 
 ROUNDS = 16
+FLIPPED_ROUNDS = 24
 NEIGHBOURS = 4
 PROPOSING_BITS = 20  # of a code's 128, the most that may differ for a spot to propose a pair
 PARTNER_BITS = 30  # and to support a pair once it is proposed
@@ -25,7 +29,7 @@ PAIRS_AT_ONCE = 64
 
 
 def find_pictures(store: ImageStore, file_hashes: Sequence[str]) -> np.ndarray:
-    """A number for each entry, equal for a picture re-saved, resized, re-contrasted or re-cropped.
+    """A number for each entry, equal for copies: resized, re-contrasted, cropped or mirrored.
 
     A blank shows nobody, so each entry of one has a number to itself.
     """
@@ -34,15 +38,22 @@ def find_pictures(store: ImageStore, file_hashes: Sequence[str]) -> np.ndarray:
     _, first, same_pixels = np.unique(prints["digest"], return_index=True, return_inverse=True)
     pictures = first[same_pixels]
 
-    codes = np.ascontiguousarray(prints["codes"])  # Gathering from it is several times faster.
+    codes = prints["codes"].copy()  # Gathering from it is several times faster.
     live = np.arange(SPOTS) < prints["count"][:, None]
     live[pictures != np.arange(len(files))] = False
-    for seed in progress(range(ROUNDS), "finding duplicates", ROUNDS):
+    rounds, flips = range(ROUNDS + FLIPPED_ROUNDS), np.zeros(len(files), np.uint64)
+    for seed in progress(rounds, "finding duplicates", len(rounds)):
+        if seed >= ROUNDS:
+            before, flips = flips, prints["digest"] >> 2 * (seed - ROUNDS + 1) & 3
+            codes ^= FLIPPED_BITS[before ^ flips, None]
         pairs = _propose(codes, live, pictures, seed)
         copies = []
         for one, other, spots, partners in _partnered(codes, live, pairs):
-            warp = fit(prints["places"][one, spots], prints["places"][other, partners])
-            if warp is not None and is_copy(store.take(files[[one, other]].tolist()), warp):
+            flip, places = int(flips[one] ^ flips[other]), prints["places"][other, partners]
+            if flip & MIRRORED:
+                places[:, 0] = SIDE - 1 - places[:, 0]
+            warp = fit(prints["places"][one, spots], places)
+            if warp is not None and is_copy(_pair(store, files[[one, other]].tolist(), flip), warp):
                 copies.append((one, other))
             else:
                 # Spots that two pictures share, such as a label's, would go on proposing for ever.
@@ -53,6 +64,13 @@ def find_pictures(store: ImageStore, file_hashes: Sequence[str]) -> np.ndarray:
     blank = prints["digest"][entries] == 0
     numbers[blank] = len(files) + np.arange(blank.sum())
     return numbers
+
+
+def _pair(store: ImageStore, files: list[str], flip: int) -> np.ndarray:
+    """Two pictures, the second mirrored or inverted as `flip` says."""
+    one, other = store.take(files)
+    other = other[:, ::-1] if flip & MIRRORED else other
+    return np.stack([one, 255 - other if flip & NEGATIVE else other])
 
 
 def _sort_spots(codes: np.ndarray, live: np.ndarray, seed: int) -> np.ndarray:

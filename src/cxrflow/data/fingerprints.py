@@ -47,6 +47,12 @@ _REACH = 8  # from a spot to the edge of its patch, in sigmas
 _COSINES = dct(np.diag(np.exp(-0.7 * _GRID**2)), axis=0, norm="ortho")
 _TERMS = np.argsort(np.square(np.indices(_COSINES.shape)).sum(0), axis=None, kind="stable")[3:131]
 
+MIRRORED, NEGATIVE = 1, 2
+# Mirroring changes the sign of the terms that are odd in x, and a negative that of all terms.
+_ODD = _TERMS % len(_GRID) % 2 == 1
+FLIPPED_BITS = np.packbits([_ODD & False, _ODD, _ODD | True, ~_ODD], axis=1).view("<u8")
+"""The bits of a code that change, for each sum of MIRRORED and NEGATIVE."""
+
 
 def fingerprints(store: ImageStore, files: Sequence[str]) -> np.ndarray:
     """The fingerprint of each of these distinct file hashes; only new ones are computed."""
