@@ -27,26 +27,31 @@ stages:
       - out/stamps/test-boxes: {cache: false}
       - out/stamps/input-size: {cache: false}
       - out/stamps/sealed: {cache: false}
+      - out/stamps/data: {cache: false}
+      - out/stamps/cohort: {cache: false}
+      - out/stamps/phases: {cache: false}
+      - out/stamps/decision: {cache: false}
+      - out/stamps/params: {cache: false}
       - out/stamps/mlflow: {cache: false}
 
   ingest:
     cmd: cxrflow stage ingest
-    params: [data]
-    deps: [data, out/stamps/sources, out/stamps/data-code, out/stamps/stages-code]
+    deps: [data, out/stamps/data, out/stamps/sources, out/stamps/data-code, out/stamps/stages-code]
     outs:
       - out/ingest: {persist: true}
 
   validate:
     cmd: cxrflow stage validate
-    params: [cohort, validate]
-    deps: [out/ingest, out/stamps/data-code, out/stamps/stages-code]
+    params: [validate]
+    deps: [out/ingest, out/stamps/cohort, out/stamps/data-code, out/stamps/stages-code]
     outs: [out/validate]
 
   split:
     cmd: cxrflow stage split
-    params: [split, phases, validate, segment]
+    params: [split, validate, segment]
     deps:
       - out/validate
+      - out/stamps/phases
       - out/stamps/kept-split
       - out/stamps/test-boxes
       - out/stamps/data-code
@@ -84,8 +89,9 @@ stages:
 
   tune:
     cmd: cxrflow stage tune
-    params: [tune, train, phases]
+    params: [tune, train]
     deps:
+      - out/stamps/phases
       - out/cohort
       - out/crop
       - out/stamps/weights
@@ -98,8 +104,9 @@ stages:
 
   train:
     cmd: cxrflow stage train
-    params: [train, phases]
+    params: [train]
     deps:
+      - out/stamps/phases
       - out/cohort
       - out/crop
       - out/tuned.json
@@ -113,8 +120,9 @@ stages:
 
   ensemble:
     cmd: cxrflow stage ensemble
-    params: [ensemble, decision]
+    params: [ensemble]
     deps:
+      - out/stamps/decision
       - out/cohort
       - out/crop
       - out/train
@@ -143,7 +151,6 @@ stages:
       - out/predictions.csv
       - out/evaluation
       - out/plots
-      - out/judged: {persist: true}
     metrics: [out/metrics.json]
 
   localize:
@@ -230,11 +237,13 @@ stages:
       - out/stamps/stages-code
     outs:
       - out/promotion.json: {persist: true}
+      - out/judged: {persist: true}
+      - out/versions: {persist: true}
 
   report:
     cmd: cxrflow stage report
-    params: [name]
     deps:
+      - out/stamps/params
       - out/validate
       - out/cohort
       - out/crop
@@ -252,7 +261,9 @@ stages:
       - out/promotion.json
       - out/stamps/report-code
       - out/stamps/stages-code
-    outs: [out/report.html, out/manuscript]
+    outs:
+      - out/report.html: {persist: true}
+      - out/manuscript: {persist: true}
 
 plots:
   - out/plots/roc.csv: {x: false_positive_rate, y: sensitivity, template: scatter, title: ROC}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cxrflow.atomic import read_json, remove, write_json
+from cxrflow.digest import LENGTH
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ def read_records(folder: Path) -> list[Record]:
 def prune(root: Path, records: list[Record]) -> None:
     """Remove the folders of jobs that are no longer listed, and what killed runs left."""
     listed = {record.folder for record in records}
-    for path in [*root.glob("*/"), *root.rglob(".*.partial.*")]:
+    jobs = root.glob(f"*-{'[0-9a-f]' * LENGTH}/")
+    for path in [*jobs, *root.rglob(".*.partial.*")]:
         if path.name not in listed:
             remove(path)
 

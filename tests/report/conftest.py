@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
+from cxrflow.audit.reuse import Reuse
 from cxrflow.data.split import SplitSettings
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.records import Record, flatten
@@ -63,7 +64,7 @@ def facts(job, tmp_path_factory):
             counts | {"step": f"Not from {VENDORS[1]}, nor from any site that is listed in params"},
         ],
         audits=[asdict(Finding("metadata", "Metadata alone", "pass", f"{VENDORS[2]} is weakest."))],
-        judged=1,
+        reuse=Reuse(1),
         registered={"name": "drawn", "version": "2"},
         promotion={"promoted": True, "version": "2", "reason": "It passed."}
         | {"staging": "2", "override": None, "checks": []},

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from cxrflow.audit.reuse import Reuse
 from cxrflow.data.table import read_table, write_table
 from cxrflow.localization.heat import METHODS
 from cxrflow.localization.settings import LocalizeSettings
@@ -54,7 +55,7 @@ def test_each_phase_says_what_it_started_from_without_a_path_or_id(facts, job):
 
 def test_counts_ensemble_and_audits_follow_the_facts(overridden):
     served = overridden.ensembles[0] | {"rule": "weighted", "weights": [0.7, 0.3]}
-    text = methods(replace(overridden, ensembles=[served, served | {"name": "x"}], judged=3))
+    text = methods(replace(overridden, ensembles=[served, served | {"name": "x"}], reuse=Reuse(3)))
     assert "Of 200 radiographs of 100 patients, 180 radiographs of 90 patients were used" in text
     assert "the weighted mean of 2 networks, with weights fitted on validation data" in text
     assert "the best of 2 candidates" in text

@@ -2,6 +2,7 @@ from dataclasses import asdict, replace
 
 import pytest
 
+from cxrflow.audit.reuse import Reuse
 from cxrflow.report.blocks import Banner, Table
 from cxrflow.report.facts import Facts
 from cxrflow.report.page import render
@@ -37,7 +38,7 @@ def test_a_refusal_names_the_gates_failed_check_and_what_stays_in_staging(facts)
 
 def test_a_reused_test_set_is_called_optimistic(facts):
     assert "optimistic" not in render(facts)
-    assert "judged 4 candidates" in (page := render(replace(facts, judged=4)))
+    assert "judged 4 candidates" in (page := render(replace(facts, reuse=Reuse(4))))
     assert "optimistic" in page
 
 

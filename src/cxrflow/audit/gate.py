@@ -12,6 +12,9 @@ from cxrflow.stats.scored import Scored
 AUDITS = "audits", "Audits"
 FLOOR = "floor", "Floor"
 RIVAL = "against_staging", "Against staging"
+ROLLBACK = "rollback", "Rollback"
+RELATIVE = RIVAL[0], ROLLBACK[0]
+"""The checks that are about other versions, and not about the candidate's own results."""
 FEWEST_PATIENTS = 10
 
 
@@ -38,7 +41,7 @@ def no_rival() -> Finding:
 
 def held_back() -> Finding:
     figure = "A rollback has passed over this version."
-    return Finding("rollback", "Rollback", FAIL, figure, "Train another, or override.")
+    return Finding(*ROLLBACK, FAIL, figure, "Train another, or override.")
 
 
 def incomparable(version: str, why: str) -> Finding:

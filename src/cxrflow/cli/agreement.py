@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from cxrflow.errors import InputError
+from cxrflow.outputs import output_file, require_free_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +25,7 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.localization.agreement import measure_agreement
     from cxrflow.report.agreement import cautions, render, summary
 
-    if args.report.suffix.lower() not in (".html", ".htm"):
-        raise InputError("bad_option", f"--report {args.report}: give a name that ends in .html.")
+    require_free_file(args.report, "--report", ".html", ".htm")
     images = read_images(args.images) if args.images else None
     read = gather(args.boxes, models=args.model, images=images, labels=args.label)
     notes = sys.stderr if args.json else sys.stdout
@@ -38,7 +37,8 @@ def run(args: argparse.Namespace) -> int:
         read.boxes, read.images, detections=read.detections, pooled=args.pooled
     )
     about, tables = result.about, {"readers": read.readers} | result.tables
-    write_text(args.report, render(about, tables))
+    with output_file(args.report) as file:
+        write_text(file, render(about, tables))
 
     if args.json:
         records = {

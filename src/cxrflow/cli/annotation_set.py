@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from cxrflow.cli.reading_set import last_phase
+from cxrflow.outputs import output_folder
 from cxrflow.stages.study import Study
 
 
@@ -12,14 +13,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrflow.atomic import writing
     from cxrflow.data.annotations.export import PROJECT, export_for_via
     from cxrflow.stats.reading_set import blind_name
 
     study = Study(Path())
     rows = last_phase(study, args.folder).rows.query("split != 'train'")
     files = {blind_name(row.image_id): study.root / row.path for row in rows.itertuples()}
-    with writing(args.folder) as folder:
+    with output_folder(args.folder) as folder:
         export_for_via(files, folder)
     print(
         f"Wrote {len(files):,} radiographs and {PROJECT} to {args.folder}. Headers are gone; text "

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cxrflow.cli.sources import add_source_options, source_options
-from cxrflow.errors import InputError
+from cxrflow.outputs import require_free_file
 
 if TYPE_CHECKING:
     from cxrflow.data.check import Findings
@@ -39,8 +39,8 @@ def run(args: argparse.Namespace) -> int:
 
     source = describe_source(args.manifest or args.data, args.labels, **source_options(args))
     settings = DataSettings(sources={"data": source}, date_order=args.date_order)
-    if args.contact_sheet and args.contact_sheet.suffix.lower() != ".png":
-        raise InputError("bad_param", f"--contact-sheet {args.contact_sheet}: name a .png file.")
+    if args.contact_sheet:
+        require_free_file(args.contact_sheet, "--contact-sheet", ".png")
     with tempfile.TemporaryDirectory(prefix="cxrflow-check-") as folder:
         store = ImageStore(Path(folder), settings.size)
         found = check_source(settings, Path.cwd(), store)

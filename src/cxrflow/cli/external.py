@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from cxrflow.cli.sources import add_source_options, pair, source_options
 from cxrflow.errors import InputError
+from cxrflow.outputs import output_folder, require_free_folder
 from cxrflow.stages.study import Study
 
 if TYPE_CHECKING:
@@ -27,15 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrflow.atomic import writing
     from cxrflow.data.settings import DataSettings
     from cxrflow.data.sources import describe_source
     from cxrflow.data.split import read_split
     from cxrflow.report.blocks import interval
     from cxrflow.stats.finding import Finding
 
-    if args.folder.exists():
-        raise InputError("folder_exists", f"{args.folder} exists. Name a new folder.")
+    require_free_folder(args.folder)
     study = Study(args.study)
     source = describe_source(args.data, args.labels, **source_options(args)).model_copy(
         update={"values": dict(args.value)}
@@ -48,11 +47,12 @@ def run(args: argparse.Namespace) -> int:
     rules, split = _rules(study, dict(args.rule)), args.split and read_split(args.split)
 
     from cxrflow.stages.external import validate_externally
-    from cxrflow.tracking.staging import STAGING
+    from cxrflow.stages.registry import choose_model
 
-    uri = args.model or f"models:/{study.params.name}@{STAGING}"
-    with writing(args.folder) as folder:
+    uri, caution = choose_model(study, args.model)
+    with output_folder(args.folder) as folder:
         facts = validate_externally(study, uri, data, rules, split, folder)
+    print(f"Scored with {uri}." + (f" Warning: {caution}" if caution else ""))
     print(*(Finding(**fields) for fields in facts.audits), sep="\n")
     for evaluation in filter(None, (facts.internal, facts.evaluation)):
         side, figures = evaluation.about["side"].capitalize(), evaluation.about["headline"]

@@ -8,6 +8,7 @@ from cxrflow.errors import InputError
 
 # SQLite, Arrow and shutil pass these on as text alone.
 FULL = ("No space left on device", "Disk quota exceeded", "database or disk is full")
+DENIED = ("PERMISSION_DENIED", "UNAUTHENTICATED")
 STORE_PACKAGES = ("mlflow", "sqlalchemy", "sqlite3")
 
 
@@ -19,6 +20,12 @@ def explain(error: Exception) -> str | None:
         )
     if isinstance(error, InputError | OSError):
         return str(error)
+    if getattr(error, "error_code", None) in DENIED:
+        return (
+            "The MLflow server refused this. Set MLFLOW_TRACKING_USERNAME and "
+            "MLFLOW_TRACKING_PASSWORD, and ask the study's owner for EDIT rights on its experiment "
+            "and its registered models."
+        )
     if type(error).__module__.partition(".")[0] in STORE_PACKAGES:
         return (
             f"The MLflow store failed ({shorten(str(error), 160)}). Check the server in "

@@ -6,10 +6,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
-from cxrflow.atomic import writing
 from cxrflow.errors import InputError
+from cxrflow.outputs import output_file, output_folder, require_free_file, require_free_folder
 from cxrflow.stages.study import Study
+
+if TYPE_CHECKING:
+    from cxrflow.models.contents import Contents
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,38 +31,61 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from cxrflow.data.table import as_csv
     from cxrflow.serving import Scorer
+    from cxrflow.stages.registry import choose_model
     from cxrflow.tracking.registry import download
-    from cxrflow.tracking.staging import STAGING
 
-    if args.output and args.output.suffix.lower() != ".csv":
-        raise InputError("bad_output", f"--output {args.output}: give a name that ends in .csv.")
-    if args.overlays and args.overlays.exists():
-        raise InputError("folder_exists", f"{args.overlays} exists. Name a new folder.")
-    study, rows, failed, odd = Study(args.study), 0, 0, 0
-    uri = args.model or f"models:/{study.params.name}@{STAGING}"
+    if args.output:
+        require_free_file(args.output, "--output", ".csv")
+    if args.overlays:
+        require_free_folder(args.overlays)
+    files, study = list(_files(args.files)), Study(args.study)
+    (uri, caution), rows, failed, odd = choose_model(study, args.model), 0, 0, 0
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        scorer, stream = Scorer(download(study.tracker, uri, scratch)), sys.stdout
-        if args.output:
-            file = stack.enter_context(writing(args.output))
-            stream = stack.enter_context(file.open("w", encoding="utf-8"))
-        tables = scorer.score_files(list(_files(args.files)), maps=bool(args.overlays))
-        if args.overlays:
+        scorer = Scorer(download(study.tracker, uri, scratch))
+        stream, overlays = _open(args, stack)
+        tables = scorer.score_files(files, maps=bool(overlays))
+        if overlays:
             from cxrflow.report.gallery import with_overlays
 
-            tables = with_overlays(tables, stack.enter_context(writing(args.overlays)))
+            tables = with_overlays(tables, overlays)
         for table in tables:
             stream.write(as_csv(table, header=not rows))
             rows, failed = rows + len(table), failed + int(table.error.ne("").sum())
             odd += int(table["unfamiliar"].sum()) if "unfamiliar" in table else 0
-    unread = f" {failed} could not be read: see the column `error`." if failed else ""
-    unread += f" {odd} look unlike its training radiographs: see `unfamiliar`." if odd else ""
-    where = (
-        f"Wrote {args.output}." if args.output else "Next: add --output scores.csv to save them."
-    )
-    where += f" Overlays and boxes.csv are in {args.overlays}." if args.overlays else ""
-    print(f"Scored {rows - failed} of {rows} files with {uri}.{unread} {where}", file=sys.stderr)
+    model = uri if args.model else f"models:/{study.params.name}@staging"
+    lines = [
+        f"Scored {rows - failed} of {rows} files with {model}, version {uri.rpartition('/')[2]}.",
+        caution and f"Warning: {caution}",
+        _meaning(scorer.outputs.contents),
+        failed and f"{failed} could not be read: see the column `error`.",
+        odd and f"{odd} look unlike its training radiographs: see `unfamiliar`.",
+        f"Wrote {args.output}." if args.output else "Next: add --output scores.csv to save them.",
+        args.overlays and f"Overlays and boxes.csv are in {args.overlays}.",
+    ]
+    print(*filter(None, lines), sep="\n", file=sys.stderr)
     return 1 if failed else 0
+
+
+def _open(args: argparse.Namespace, stack: ExitStack) -> tuple[TextIO, Path | None]:
+    """Where the scores and the overlays are written. The scores may lie among the overlays."""
+    overlays = args.overlays and stack.enter_context(output_folder(args.overlays))
+    if not args.output:
+        return sys.stdout, overlays
+    if overlays and args.output.resolve().is_relative_to(args.overlays.resolve()):
+        file = overlays / args.output.resolve().relative_to(args.overlays.resolve())
+        if file == overlays / "boxes.csv":
+            raise InputError("bad_option", f"--output {args.output} is for the boxes. Rename it.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+    else:
+        file = stack.enter_context(output_file(args.output))
+    return stack.enter_context(file.open("w", encoding="utf-8")), overlays
+
+
+def _meaning(contents: "Contents") -> str | None:
+    if contents.task == "binary":
+        return f"A high `score` means {contents.classes[1]}, and a low one {contents.classes[0]}."
+    return "Each `score_` column is for the class that it names." if contents.members else None
 
 
 def _files(paths: list[Path]) -> Iterator[Path]:

@@ -3,10 +3,13 @@
 import argparse
 from pathlib import Path
 
+from cxrflow.atomic import remove
 from cxrflow.errors import InputError
 from cxrflow.stages.study import Study
 
 LONGEST_REASON = 2000
+SHORTEST_ID = 5
+"""A shorter id cannot be told from a count or a year."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,27 +23,60 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="",
         metavar="VERSION",
-        help="put back a version that has been in staging; by default the one before",
+        help="put back a version that has been in staging; by default, undo the last promotion",
     )
+    choice.add_argument("--withdraw", action="store_true", help="leave no version in staging")
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrflow.stages import promote, register
-    from cxrflow.stages.results import is_audited
-    from cxrflow.tracking.staging import roll_back
+    from cxrflow.stages import run_stage
+    from cxrflow.stages.results import is_audited, params_mark
 
     study, reason = Study(args.study), args.override and args.override.strip()
-    if reason is not None and not 0 < len(reason) <= LONGEST_REASON:
+    with study.alone():
+        if reason is not None:
+            _check_reason(study, reason)
+        if args.withdraw or args.rollback is not None:
+            print(_roll_back(study, args))
+            if not is_audited(study):
+                print("Next: `dvc repro` writes the report.")
+                return 0
+        run_stage(study, "register")
+        run_stage(study, "promote", override=reason)
+        built_with = study.stamps / "params"
+        if built_with.exists() and built_with.read_text() == params_mark(study):
+            run_stage(study, "report")
+        else:  # It would describe params that have not run.
+            remove(study.report)
+    print("Next: `dvc repro` brings the report and dvc.lock up to date. Commit to hand this on.")
+    return 0
+
+
+def _check_reason(study: Study, reason: str) -> None:
+    """It goes to git, MLflow and the report."""
+    import pandas as pd
+
+    if not 0 < len(reason) <= LONGEST_REASON:
         raise InputError(
             "bad_option", f"--override needs a reason, of at most {LONGEST_REASON:,} characters."
         )
-    with study.alone():
-        if args.rollback is not None:
-            version = roll_back(study.tracker, args.rollback or None)
-            print(f"Rolled {study.params.name} back to version {version}.")
-            if not is_audited(study):
-                return 0
-        register.run(study)
-        promote.run(study, reason)
-    print("Next: `dvc repro` brings the report up to date.")
-    return 0
+    ids = pd.read_parquet(study.cohort, columns=["patient_id"]) if study.cohort.exists() else {}
+    for patient in set(ids.get("patient_id", ())):
+        if len(patient) >= SHORTEST_ID and patient.casefold() in reason.casefold():
+            raise InputError(
+                "bad_option", f'--override: "{patient}" is a patient\'s id. Leave it out.'
+            )
+
+
+def _roll_back(study: Study, args: argparse.Namespace) -> str:
+    from cxrflow.stages.history_files import keep_pulled_files
+    from cxrflow.stages.ownership import guarded
+    from cxrflow.stages.registry import Registry
+
+    with guarded(study, "promote"):
+        keep_pulled_files(study)
+        registry, name = Registry.open(study), study.params.name
+        version = registry.roll_back(args.rollback or None, withdraw=args.withdraw)
+    if version:
+        return f"Rolled {name} back to version {version}."
+    return f"Withdrew {name}: no version is in staging. `--rollback VERSION` puts one back."

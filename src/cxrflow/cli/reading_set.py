@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cxrflow.errors import InputError
+from cxrflow.outputs import output_folder, require_free_folder
 from cxrflow.stages.study import Study
 
 if TYPE_CHECKING:
@@ -23,8 +24,7 @@ def last_phase(study: Study, folder: Path) -> "PhaseData":
     phase = study.phase_file(study.params.phases[-1].name)
     if not phase.is_file():
         raise InputError("missing_file", "This study has no split yet. Run `dvc repro split`.")
-    if folder.exists():
-        raise InputError("folder_exists", f"{folder} exists. Name a new folder.")
+    require_free_folder(folder)
     return read_phase(phase)
 
 
@@ -32,7 +32,6 @@ def run(args: argparse.Namespace) -> int:
     import pandas as pd
     from PIL import Image
 
-    from cxrflow.atomic import writing
     from cxrflow.data.radiograph import read_radiograph
     from cxrflow.data.table import write_table
     from cxrflow.progress import progress
@@ -47,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     rows = test.rows.iloc[chosen]
     # Written in the order of their blind names, so that the files' times give nothing away.
     cases = sorted(zip(map(blind_name, rows["image_id"]), rows["path"], strict=True))
-    with writing(args.folder) as folder:
+    with output_folder(args.folder) as folder:
         sheet = pd.DataFrame({"image_id": [name for name, _ in cases]})
         write_table(sheet.assign(reader="", call="", rating=""), folder / "calls.csv")
         for name, path in progress(cases, "Exporting", len(cases)):

@@ -1,10 +1,9 @@
 """`cxrflow stage NAME`: what dvc.yaml and MLproject call."""
 
 import argparse
-import importlib
 from pathlib import Path
 
-from cxrflow.stages import STAGES
+from cxrflow.stages import STAGES, run_stage
 from cxrflow.stages.study import Study
 
 
@@ -14,5 +13,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with (study := Study(Path())).alone():
-        importlib.import_module(f"cxrflow.stages.{args.name}").run(study)
+        run_stage(study, args.name)
     return 0

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from cxrflow.atomic import writing
 from cxrflow.data.store import ImageStore
+from cxrflow.outputs import output_file
 
 COLUMNS = 10
 MOST_SHOWN = 100
@@ -30,6 +30,6 @@ def write_contact_sheet(rows: pd.DataFrame, store: ImageStore, path: Path) -> in
         about = ", ".join(filter(None, (row.label, row.view, row.vendor)))
         ImageDraw.Draw(tile).text((2, TILE - 1), f"{row.listed_as[-32:]}\n{about}", 255, spacing=2)
         sheet.paste(tile, (place % COLUMNS * TILE, place // COLUMNS * (TILE + CAPTION)))
-    with writing(path) as scratch:
+    with output_file(path) as scratch:
         sheet.save(scratch, "PNG")
     return len(shown)

@@ -1,12 +1,11 @@
 """The model card: Markdown that is short enough to be a registered version's description."""
 
-import re
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Iterator
 
-from cxrflow.report.blocks import count, estimate_of, interval, listed, number, one_line
+from cxrflow.report.blocks import count, estimate_of, interval, listed, number
 from cxrflow.report.facts import NOTICE, Facts
 from cxrflow.report.macro import averaged_classes, share_averaged
+from cxrflow.report.markdown import as_text, within
 from cxrflow.report.phrases import FIXED, both_rates, counted, ensemble
 from cxrflow.stats.finding import FAIL, PASS
 from cxrflow.stats.scored import MACRO
@@ -29,35 +28,18 @@ def model_card(facts: Facts) -> str:
         "Audits": (_audits(facts), AUDITS),
         "Limits": (_limits(facts), 650),
     }
-    text = [f"# {_text(facts.title, 100)}", f"**{NOTICE}**"]
+    text = [f"# {as_text(facts.title, 100)}", f"**{NOTICE}**"]
     if facts.failed:
         text.append(
             f"**{count(len(facts.failed), 'audit')} failed. Do not rely on these figures.**"
         )
     for title, (lines, room) in parts.items():
-        text.append(f"## {title}\n\n{_within([f'- {line}' for line in lines], room)}")
+        text.append(f"## {title}\n\n{within([f'- {line}' for line in lines], room)}")
     return "\n\n".join(text) + "\n"
 
 
-def _within(lines: Sequence[str], room: int) -> str:
-    more = "- The report has the rest."
-    if len(whole := "\n".join(lines)) <= room:
-        return whole
-    ends = accumulate(len(line) + 1 for line in lines)
-    fit = [line for line, end in zip(lines, ends, strict=True) if end + len(more) <= room]
-    return "\n".join([*fit, more])
-
-
-def _text(text: str, room: int) -> str:
-    """One line that Markdown shows as it was typed, cut to `room` characters."""
-    # Character references, as MLflow's renderer knows only some of the backslash escapes.
-    special = r"[\\`*\[\]<>&|#~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)] "
-    safe = re.sub(special, lambda found: f"&#{ord(found[0][0])};{found[0][1:]}", one_line(text))
-    return safe if len(safe) <= room else re.sub(r"&#?\d*$", "", safe[: room - 1]) + "…"
-
-
 def _question(facts: Facts) -> Iterator[str]:
-    names = [_text(name, 60) for name in facts.about["classes"]]
+    names = [as_text(name, 60) for name in facts.about["classes"]]
     if not facts.by_class:
         yield f"Does a chest radiograph show {names[1]} (positive) or {names[0]} (negative)?"
     else:
@@ -80,13 +62,13 @@ def _performance(facts: Facts) -> Iterator[str]:
     if left_out := averaged_classes(facts.evaluation)[1]:
         yield (
             f"The macro AUC and rates are means over {share_averaged(facts.evaluation)}. Left out, "
-            f"with no positive or no negative case: {_text(listed(left_out), 300)}."
+            f"with no positive or no negative case: {as_text(listed(left_out), 300)}."
         )
     if "brier" in headline:
         yield f"Brier score {interval(headline['brier'])}."
     for row in facts.evaluation.tables["classes"].to_dict("records") if facts.by_class else ():
         if row["class"] != MACRO:
-            yield f"{_text(row['class'], 60)}: AUC {interval(estimate_of(row, 'auc'))}."
+            yield f"{as_text(row['class'], 60)}: AUC {interval(estimate_of(row, 'auc'))}."
 
 
 def _points(facts: Facts) -> Iterator[str]:
@@ -99,7 +81,7 @@ def _points(facts: Facts) -> Iterator[str]:
         if row := thresholds.get(point):
             score = "uncalibrated score" if row.rule == FIXED else "score"
             where = f" ({score} of {number(row.threshold, '{:.4g}'.format)} or more)"
-        yield f"{_text(point.replace('_', ' ').capitalize(), 40)}{where}: {both_rates(rates)}."
+        yield f"{as_text(point.replace('_', ' ').capitalize(), 40)}{where}: {both_rates(rates)}."
 
 
 def _audits(facts: Facts) -> Iterator[str]:
@@ -107,11 +89,11 @@ def _audits(facts: Facts) -> Iterator[str]:
         yield "None was run."
     for audit in sorted(facts.audits, key=lambda audit: audit["verdict"] != FAIL):
         verdict = "**FAIL**" if audit["verdict"] == FAIL else audit["verdict"]
-        line = f"{_text(audit['title'], 70)}: {verdict}."
+        line = f"{as_text(audit['title'], 70)}: {verdict}."
         if audit["verdict"] != PASS:
             others = sum(one["verdict"] != PASS for one in facts.audits)
             room = (AUDITS - 90 * len(facts.audits)) // others
-            line += f" {_text(audit['figure'], room)}" if room > 60 else ""
+            line += f" {as_text(audit['figure'], room)}" if room > 60 else ""
         yield line
 
 

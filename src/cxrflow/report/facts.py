@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from cxrflow.audit.reuse import Reuse
 from cxrflow.records import Record
 from cxrflow.report.blocks import Block, Picture, Table, table
 from cxrflow.report.results import Evaluation
@@ -33,8 +34,7 @@ class Facts:
     audits: list[dict[str, Any]] = field(default_factory=list)
     """Each audit's `Finding`, as a dict."""
     shortcuts: pd.DataFrame | None = None
-    judged: int | None = None
-    """How many candidates this test set has judged, this one included."""
+    reuse: Reuse | None = None
     internal: Evaluation | None = None
     """In an external validation, the model's evaluation on its own test set."""
     params: dict[str, Any] = field(default_factory=dict)

@@ -65,7 +65,7 @@ def sheet(overlays: Sequence[Overlay]) -> str | None:
 
 def with_overlays(tables: Iterable[pd.DataFrame], folder: Path) -> Iterator[pd.DataFrame]:
     """Pass on tables of scores, with their `heat` and `boxes` turned into files in `folder`."""
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     found: Drawn = {}
     numbers = itertools.count(1)
     for table in tables:

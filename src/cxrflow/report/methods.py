@@ -6,6 +6,7 @@ from cxrflow.records import Record
 from cxrflow.report.blocks import count, listed
 from cxrflow.report.facts import Facts
 from cxrflow.report.flow import of_radiographs
+from cxrflow.report.history import earlier_attempts
 from cxrflow.report.phrases import counted, ensemble, span, starts
 from cxrflow.stats.finding import NOT_CHECKED
 
@@ -208,8 +209,10 @@ def _analysis(facts: Facts) -> Iterator[str]:
     about = facts.about
     if facts.sealed:
         yield "The test set stayed sealed, so all figures are from validation data and optimistic."
-    elif facts.judged and facts.judged > 1:
-        yield f"The test set was used to judge {facts.judged:,} candidates, this one included."
+    elif used := facts.reuse:
+        if used.count > 1:
+            yield f"The test set was used to judge {used.count:,} candidates, this one included."
+        yield from earlier_attempts(used)
     unit = "patient" if about["has_patients"] else "radiograph"
     method = {"normal": "Obuchowski's method", "score": "Newcombe's score method"}
     auc = "macro-averaged one-against-rest AUC" if facts.by_class else "AUC"

@@ -1,5 +1,11 @@
 """One module per DVC stage: read, call, write."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cxrflow.stages.study import Study
+
 STAGES = (
     "stamp",
     "ingest",
@@ -18,3 +24,10 @@ STAGES = (
     "promote",
     "report",
 )
+
+
+def run_stage(study: "Study", name: str, **options: Any) -> None:
+    from cxrflow.stages.ownership import guarded
+
+    with guarded(study, name):
+        importlib.import_module(f"{__name__}.{name}").run(study, **options)

@@ -13,9 +13,9 @@ def run_jobs(study: Study, folder: Path, jobs: Callable[[], Iterable[Record]] | 
     if jobs:
         from cxrflow.tracking.runs import entry_point, publish
 
-        with entry_point(study.tracker, folder.name) as run_id:
+        with entry_point(study.tracker, folder.name) as parent_run:
             for record in jobs():
-                publish(study.tracker, record, run_id)
+                publish(study.tracker, record, parent_run)
                 records.append(record)
         print(f"Wrote {folder.relative_to(study.root)}; jobs in it: {len(records)}.")
     write_records(folder, records)

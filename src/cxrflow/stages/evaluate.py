@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cxrflow.atomic import read_json, write_json, writing
-from cxrflow.audit.ledger import count_judged
+from cxrflow.audit.reuse import save_test_set
 from cxrflow.data.table import column_name, write_table
 from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
@@ -12,6 +12,7 @@ from cxrflow.report.candidates import calibration_note, model_tables, threshold_
 from cxrflow.report.evaluation import evaluate, headline
 from cxrflow.report.figures.models import search
 from cxrflow.report.plotting import draw
+from cxrflow.stages.history_files import load_history, save_history
 from cxrflow.stages.readers import without_names
 from cxrflow.stages.results import LEADING, phase_scores, read_decision
 from cxrflow.stages.study import Study
@@ -58,11 +59,9 @@ def run(study: Study) -> None:
         metrics |= figures
     metrics[LEADING] = metrics["validation"]["auc"]
 
-    # Counted before any test figure is written, so that a killed run cannot hide a look.
-    pictures, candidate = last.data.side("test").rows["pixel_hash"], digest_files(study.model)
-    ledgers = study.judged.parent, study.store / "judged"
-    judged = count_judged(*ledgers, None if settings.sealed else candidate, pictures)
-    write_json(study.judged, {"count": judged})
+    if not settings.sealed:  # Noted first, so that a killed run cannot hide a look.
+        test_set = save_test_set(sides["test"].rows, study.local_test_sets)
+        save_history(study, load_history(study).with_test_use(digest_files(study.model), test_set))
     write_table(predictions, study.predictions)
     evaluation.save(study.evaluation)
     with writing(study.plots) as folder:

@@ -2,86 +2,96 @@
 
 from dataclasses import asdict
 
+import pandas as pd
+
 from cxrflow.atomic import read_json, write_json
 from cxrflow.audit import gate
+from cxrflow.audit.history import Judged
+from cxrflow.audit.reuse import Reuse, count_reuse
+from cxrflow.data.phases import read_phase
+from cxrflow.digest import digest, digest_code
 from cxrflow.errors import InputError
-from cxrflow.stages.results import require_audited
+from cxrflow.report import history as wording
+from cxrflow.stages.history_files import share_files
+from cxrflow.stages.registry import Registry
+from cxrflow.stages.results import require_audited, results_mark
 from cxrflow.stages.study import Study
 from cxrflow.stats.finding import FAIL, PASS, Finding
-from cxrflow.tracking import staging
 
 
 def run(study: Study, override: str | None = None) -> None:
     require_audited(study)
-    tracker, version = study.tracker, read_json(study.registered)["version"]
-    if version not in (known := staging.versions(tracker)):
-        raise InputError(
-            "no_model",
-            f"Version {version} of {tracker.name} has been deleted. `cxrflow promote` registers it "
-            "again.",
-        )
-    now = staging.staged(tracker)
-    present = str(now.version) if now else None
+    registry, version = Registry.open(study), read_json(study.registered)["version"]
+    if (model := registry.model_of(version)) is None:
+        raise InputError("no_model", f"Version {version} has been deleted. Run `dvc repro`.")
     sealed = study.params.evaluate.sealed or "auc" not in read_json(study.metrics)
-    # One that is in staging is held to the version it replaced, so a second run says the same.
-    rival = now.tags.get(staging.REPLACED) if now and present == version else present
-    checks = [] if sealed else _checks(study, known, version, rival)
-    failed = [check for check in checks if check.verdict == FAIL]
-    failures = {one.name for one in (*failed, *_findings(study)) if one.verdict == FAIL}
-    if not failed:
-        override = None
-    elif override:
-        staging.excuse(tracker, version, override, failures)
-    elif now and present == version:
-        override = staging.excused(now, failures)
-    promoted = not sealed and (not failed or override is not None)
-    if promoted:
-        staging.promote(tracker, version)
-        present = version
+    verdict = None if sealed else _meet_gate(registry, model, override)
+    registry.save(registry.history)
+    registry.publish()
+    share_files(study)
 
-    name, why = f"Version {version} of {tracker.name}", " ".join(one.figure for one in failed)
-    if promoted:
-        reason = f"{name} is in staging, as models:/{tracker.name}@{staging.STAGING}."
-        reason += f" The gate was overridden. {why}" if failed else ""
-    elif present == version and not sealed:
-        reason = f"{name} no longer passes the gate. {why} It is in staging until you roll back."
-    else:
-        because = " while the test set is sealed." if sealed else f". {why}"
-        reason = f"{name} is not promoted{because}"
-        reason += f" Version {present} stays in staging." if present else ""
-    staging.tag(tracker, version, {"gate": reason})
+    staging, numbers = registry.staging, registry.numbers()
+    checks, excuse = (verdict.checks, staging.excuse(verdict)) if verdict else ([], None)
+    promoted = bool(verdict and staging.model == model and (excuse or not verdict.failures))
+    reason = wording.outcome(staging, model, verdict, numbers)
+    write_json(study.judged, asdict(_reuse(registry, verdict)))
     write_json(
         study.promotion,
         {
             "promoted": promoted,
             "version": version,
             "reason": reason,
-            "staging": present,
-            "override": override,
+            "staging": numbers.get(staging.model),
+            "override": excuse,
             "checks": list(map(asdict, checks)),
+            "experiment": study.in_experiment,
+            "history": wording.timeline(staging, numbers),
+            "history_digest": registry.history.digest,
         },
     )
     for check in checks:
         if (check.name, check.verdict) == (gate.RIVAL[0], PASS):
             print(check.figure)
-    print(reason, *(one.advice for one in failed if not promoted))
+    print(reason, *(one.advice for one in checks if one.verdict == FAIL and not promoted))
 
 
-def _findings(study: Study) -> list[Finding]:
-    return [Finding(**fields) for fields in read_json(study.findings)]
+def _meet_gate(registry: Registry, model: str, override: str | None) -> Judged:
+    """The same inputs get the verdict that they got before, here or in a colleague's copy."""
+    study, staging, experiment = registry.study, registry.staging, registry.study.in_experiment
+    audits = [Finding(**fields) for fields in read_json(study.findings)]
+    incumbent, held = staging.incumbent(model), staging.is_held(model)
+    rules = study.params.gate.model_dump(), digest_code("audit")
+    inputs = digest(results_mark(study), read_json(study.findings), rules, incumbent, held)
+    if earlier := registry.history.of(Judged, name=staging.name, model=model, inputs=inputs):
+        checks = earlier[-1].checks
+    else:
+        checks = [
+            gate.check_audits(audits),
+            gate.check_floor(read_json(study.metrics)["auc"], study.params.gate),
+            gate.held_back() if held else _against(registry, incumbent),
+        ]
+    registry.history = staging.decide(
+        model, inputs, checks, audits, experiment=experiment, override=override
+    )
+    return registry.staging.verdicts(model, experiment=experiment)[-1]
 
 
-def _checks(
-    study: Study, known: staging.Versions, version: str, rival: str | None
-) -> list[Finding]:
-    checks = [
-        gate.check_audits(_findings(study)),
-        gate.check_floor(read_json(study.metrics)["auc"], study.params.gate),
-    ]
-    if staging.is_held(known, version):
-        return [*checks, gate.held_back()]
-    if rival not in known:
-        return [*checks, gate.no_rival()]
+def _against(registry: Registry, incumbent: str) -> Finding:
+    if not incumbent:
+        return gate.no_rival()
     from cxrflow.stages.rival import against_staging  # It alone needs torch.
 
-    return [*checks, against_staging(study, str(rival))]
+    registry.restore_versions(needed=(incumbent,))
+    registry.require_at_hand(incumbent, numbers := registry.numbers())
+    return against_staging(registry.study, numbers[incumbent])
+
+
+def _reuse(registry: Registry, verdict: Judged | None) -> Reuse:
+    study = registry.study
+    cohort = pd.read_parquet(
+        study.cohort, columns=["patient_id", "patient_group", "file_hash", "pixel_hash"]
+    )
+    tested = read_phase(study.phase_file(study.params.phases[-1].name)).side("test").rows
+    return count_reuse(
+        registry.history, cohort, set(tested.patient_group), study.local_test_sets, verdict
+    )

@@ -1,31 +1,33 @@
 """Show every record in MLflow, and register the U-Net, each network and the ensemble."""
 
-import shutil
 import tempfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from cxrflow.atomic import read_json, write_json
+from cxrflow.audit.history import Registered
 from cxrflow.data.seen import Seen
 from cxrflow.digest import digest, digest_files
-from cxrflow.models.contents import CROPPER, HEAT, SEEN, WEIGHTS, Contents, member_file
+from cxrflow.models.contents import CROPPER, SEEN, WEIGHTS, Contents, member_file
 from cxrflow.records import Record, flatten, read_records
 from cxrflow.report.card import model_card
 from cxrflow.report.facts import NOTICE
+from cxrflow.stages import versions as archive
 from cxrflow.stages.chapters import read_metrics
 from cxrflow.stages.history import seen_by
+from cxrflow.stages.registry import Registry
 from cxrflow.stages.report import gather
 from cxrflow.stages.results import LEADING, digests, require_audited
 from cxrflow.stages.study import Study
 from cxrflow.tracking.registry import EVALUATION, register
 from cxrflow.tracking.runs import publish
-from cxrflow.tracking.staging import CANDIDATE
 
 
 def run(study: Study) -> None:
     require_audited(study)
     tracker, name, served = study.tracker, study.params.name, Contents.read(study.model)
+    registry = Registry.open(study)
     versions: dict[str, dict[str, str]] = {}
     for stage in (study.segment, study.tune, study.train):
         for record in read_records(stage):
@@ -34,24 +36,29 @@ def run(study: Study) -> None:
                 versions[record.name] = _register_network(study, stage, record, served, run_id)
 
     members = [versions[member] for member in served.members]
-    tags = {f"member_{rank:02}": _uri(member) for rank, member in enumerate(members, 1)}
-    tags |= {record.name: _uri(versions[record.name]) for record in read_records(study.segment)}
-    run_id = publish(tracker, _ensemble_record(study, served, members), files=study.evaluation)
-    tags |= {f"audit_{one['name']}": one["verdict"] for one in read_json(study.findings)}
-    weights = [member_file(study.model, member) for member in served.members]
-    tags |= {CANDIDATE: digest(sorted(map(digest_files, weights))), EVALUATION: run_id}
-    card = model_card(gather(study))
-    tracker.client.log_text(run_id, card, "model-card.md")
-    tracker.client.log_artifacts(run_id, str(study.audit), "audit")
+    parts = {f"member_{rank:02}": _uri(member) for rank, member in enumerate(members, 1)}
+    parts |= {record.name: _uri(versions[record.name]) for record in read_records(study.segment)}
+    audits = {f"audit_{one['name']}": one["verdict"] for one in read_json(study.findings)}
+    run, card = _ensemble_record(study, served, members), model_card(gather(study))
     with tempfile.TemporaryDirectory() as scratch:
-        folder = shutil.copytree(study.model, Path(scratch, "model"))
-        shutil.copyfile(study.heat, folder / HEAT)
+        folder = archive.assemble_model(study, Path(scratch, "model"))
+        model = archive.keep_model(study, folder)
+        registry.restore_versions(before=model)
+        run_id = publish(tracker, run, files=study.evaluation)
+        tracker.client.log_text(run_id, card, "model-card.md")
+        tracker.client.log_artifacts(run_id, str(study.audit), "audit")
+        tags = parts | audits | {EVALUATION: run_id}
         version = register(tracker, name, folder, run_id, tags, card)
+    evaluation = archive.keep_evaluation(study, study.evaluation, run, audits, card)
+    about = {"name": name, "model": model, "evaluation": evaluation}
+    if not registry.history.of(Registered, **about):
+        weights = digest(sorted(digest_files(member_file(study.model, m)) for m in served.members))
+        registry.save(registry.history.add(Registered, **about, version=version, weights=weights))
     for folder in (study.localization, study.agreement):
         if metrics := read_metrics(folder):
             facts = {"kind": folder.name, "parent": f"models:/{name}/{version}"}
             record = Record(folder.name, facts, metrics, key=digest_files(folder))
-            publish(tracker, record, run_id, files=folder)
+            publish(tracker, record, lambda: run_id, files=folder)
     write_json(study.registered, {"name": name, "version": version, "members": members})
     print(f"The ensemble is registered as version {version} of {name}, with each of its members.")
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib.metadata import version
 
 from cxrflow.atomic import read_json, write_text
+from cxrflow.audit.reuse import Reuse
 from cxrflow.data.table import read_table
 from cxrflow.records import read_records
 from cxrflow.report.blocks import Picture
@@ -24,7 +25,7 @@ def run(study: Study) -> None:
         localization=[*read_blocks(study.localization), _overlays(study)],
         maps=read_table(maps) if (maps := study.localization / "models.csv").exists() else None,
         agreement=read_blocks(study.agreement),
-        judged=read_json(study.judged)["count"],
+        reuse=Reuse(**read_json(study.judged)),
         registered=read_json(study.registered),
         promotion=read_json(study.promotion),
     )

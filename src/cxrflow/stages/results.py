@@ -35,6 +35,11 @@ def results_mark(study: Study) -> str:
     return digest(*map(digest_files, (study.split, study.model, study.metrics, study.heat)))
 
 
+def params_mark(study: Study) -> str:
+    """Of the params that the report describes."""
+    return digest(study.params.model_dump_json(exclude={"gate", "compute"}))
+
+
 def is_audited(study: Study) -> bool:
     return study.audited.exists() and read_json(study.audited) == results_mark(study)
 

@@ -1,6 +1,7 @@
 """Put what DVC cannot watch into files that it can: code, outside files and the two stores."""
 
 import os
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,14 +11,19 @@ from cxrflow.data.sources import source_files
 from cxrflow.digest import digest, digest_code, digest_files
 from cxrflow.errors import InputError
 from cxrflow.identity import folder_identity
+from cxrflow.stages.history_files import keep_pulled_files
 from cxrflow.stages.imported import splits_beside
-from cxrflow.stages.study import Study
+from cxrflow.stages.ownership import outputs_in, own_outputs
+from cxrflow.stages.registry import Registry
+from cxrflow.stages.results import params_mark
+from cxrflow.stages.study import TEMPLATE, Study
 
 PACKAGES = ("data", "models", "training", "stats", "localization", "audit", "report", "tracking")
 
 
 def run(study: Study) -> None:
     params = study.params
+    _require_this_release(study)
     files = (f for source in params.data.sources.values() for f in source_files(source, study.root))
     boxes = _contents(study, "localize.boxes", params.localize.boxes)
     stamps = {f"{package}-code": digest_code(package) for package in PACKAGES} | {
@@ -32,14 +38,33 @@ def run(study: Study) -> None:
         # DVC cannot watch a key that params.yaml may leave out.
         "input-size": str(params.train.largest),
         "sealed": str(params.evaluate.sealed),
+        # DVC is blind to the order of keys, and fails on keys that mix numbers and text.
+        "data": digest(params.data.model_dump_json()),
+        "cohort": digest(params.cohort.model_dump_json()),
+        "phases": digest([phase.model_dump_json() for phase in params.phases]),
+        "decision": digest(params.decision.model_dump_json()),
+        "params": params_mark(study),
         # This also makes the store, once and first: processes that race to make it crash.
         "mlflow": study.tracker.identity,
     }
     for name, stamp in stamps.items():
         write_text(study.stamps / name, stamp)
+    keep_pulled_files(study)
+    (registry := Registry.open(study)).claim()
+    registry.drop_stale_verdict()
     # dvc.yaml depends on data/, even in a study whose radiographs are elsewhere.
     if not study.data.exists() and not study.data.with_suffix(".dvc").exists():
         write_text(study.data / "README.txt", "Files here can be versioned with `dvc add data`.\n")
+
+
+def _require_this_release(study: Study) -> None:
+    theirs = outputs_in(study.dvc_yaml) if study.dvc_yaml.exists() else own_outputs()
+    if any(set(outs) - set(theirs.get(stage, ())) for stage, outs in own_outputs().items()):
+        raise InputError(
+            "old_pipeline",
+            "This study's dvc.yaml is from another release of cxrflow. Replace it, and run this "
+            f"again: cp {shlex.quote(str(TEMPLATE / 'dvc.yaml'))} dvc.yaml",
+        )
 
 
 def _listing(files: Iterable[Path]) -> list[str]:

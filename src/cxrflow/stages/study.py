@@ -1,5 +1,6 @@
 """Where a study keeps its files."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,17 +12,33 @@ if TYPE_CHECKING:
     from cxrflow.tracking.store import Tracker
 
 
+# A wheel carries a study's files; an editable install finds them at the repository's root.
+_PACKAGE = Path(__file__).parents[1]
+TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
+
+
 class Study:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.params_file = self.root / "params.yaml"
+        self.dvc_yaml = self.root / "dvc.yaml"
         self.dvc_lock = self.root / "dvc.lock"
         self.data = self.root / "data"
         self.database = self.root / "mlflow.db"
         self.artifacts = self.root / "mlruns"
+        self.in_experiment = "DVC_EXP_NAME" in os.environ
+        self.history = self.root / ".cxrflow" / "history.jsonl"
+        self.written = self.root / ".cxrflow" / "local" / "written.json"
+        # A queued experiment runs in a passing copy, but its use of the test set counts.
+        home = Path(os.environ.get("DVC_ROOT", self.root)) if self.in_experiment else self.root
+        self.local = home / ".cxrflow" / "local"
+        self.local_history = self.local / "history.jsonl"
+        self.local_versions = self.local / "versions"
+        self.local_test_sets = self.local / "test-sets"
         self.out = out = self.root / "out"
         self.stamps = out / "stamps"
         self.store = out / "store"
+        self.edited = out / "edited"
         # ingest
         self.manifest = out / "ingest" / "manifest.parquet"
         # validate
@@ -54,7 +71,6 @@ class Study:
         self.metrics = out / "metrics.json"
         self.evaluation = out / "evaluation"
         self.plots = out / "plots"
-        self.judged = out / "judged" / "count.json"
         # localize, agreement
         self.localization = out / "localization"
         self.heat = out / "maps" / "heat.json"
@@ -70,6 +86,9 @@ class Study:
         # register, promote, report
         self.registered = out / "registered.json"
         self.promotion = out / "promotion.json"
+        self.versions = out / "versions"
+        self.judged = out / "judged" / "count.json"
+        self.test_sets = out / "judged" / "sets"
         self.report = out / "report.html"
         self.manuscript = out / "manuscript"
 

@@ -16,13 +16,13 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.models import ModelSignature, infer_signature
 from mlflow.types import ColSpec, Schema
 
-from cxrflow.digest import digest, digest_files
+from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
 from cxrflow.serving import Outputs
+from cxrflow.tracking.staging import CONTENT, content_mark, set_tags
 from cxrflow.tracking.store import Tracker
 
 EVALUATION = "evaluation_run"
-CONTENT = "cxrflow.content"
 PACKAGE = Path(__file__).parents[1]
 _NOT_FOR_SERVING = {"dvc", "great-expectations", "optuna", "matplotlib"}
 
@@ -34,10 +34,9 @@ def register(
 
     One that is there gets these tags and this description, which a new evaluation may change.
     """
-    client, mark = tracker.client, digest(digest_files(folder), tracker.identity)
+    client, mark = tracker.client, content_mark(tracker, digest_files(folder))
     for version in client.search_model_versions(f"name = '{name}' AND tag.`{CONTENT}` = '{mark}'"):
-        for key, value in tags.items() - version.tags.items():
-            client.set_model_version_tag(name, version.version, key, value)
+        set_tags(tracker, version, tags)
         if version.description != description:
             client.update_model_version(name, version.version, description)
         return str(version.version)
@@ -106,8 +105,7 @@ def find(client: MlflowClient, uri: str) -> ModelVersion:
         raise InputError(
             "no_model",
             f"{uri} is not in the registry. `dvc repro` registers a study's models; in a clone, "
-            "`dvc pull` first. If the gate refused one, the report says why, and "
-            f"`--model models:/{name}/1` names it by its version.",
+            "`dvc pull` first. `cxrflow ui` lists them.",
         ) from None
 
 

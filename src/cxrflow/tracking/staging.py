@@ -1,82 +1,85 @@
-"""The alias `staging`, and the tags that record how each version got it or lost it."""
+"""A study's versions, its alias `staging` and a copy of its history, as MLflow holds them."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Mapping
 
-from mlflow.entities.model_registry import ModelVersion
+from mlflow import MlflowException
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 
+from cxrflow.audit.history import History
+from cxrflow.audit.staging import ALIAS
+from cxrflow.digest import digest
 from cxrflow.errors import InputError
 from cxrflow.tracking.store import Tracker
 
-STAGING = "staging"
-CANDIDATE = "cxrflow.candidate"
-"""A hash of the members' weights, which other thresholds or heat maps leave alone."""
-REPLACED = "cxrflow.replaced"
-EXCUSED = "cxrflow.excused"
-OVERRIDE, HELD = "override_reason", "held_by_rollback"
-NOTHING = "none"
-Versions = dict[str, ModelVersion]
+CONTENT = "cxrflow.content"
+EVENT = "mlflow.cxrflow.event."
+"""The start of an experiment's tag that holds an event. MLflow's pages hide tags named so."""
 
 
-def staged(tracker: Tracker) -> ModelVersion | None:
-    found = tracker.client.search_registered_models(f"name = '{tracker.name}'")
-    number = found[0].aliases.get(STAGING) if found else None
-    return tracker.client.get_model_version(tracker.name, number) if number else None
+def registered_model(tracker: Tracker) -> RegisteredModel | None:
+    return next(iter(tracker.client.search_registered_models(f"name = '{tracker.name}'")), None)
 
 
-def versions(tracker: Tracker) -> Versions:
+def aliased(tracker: Tracker) -> str | None:
+    """The version that has the alias."""
+    model = registered_model(tracker)
+    return str(model.aliases[ALIAS]) if model and ALIAS in model.aliases else None
+
+
+def set_alias(tracker: Tracker, version: str | None) -> None:
+    if version == aliased(tracker):
+        return
+    if version:
+        return tracker.client.set_registered_model_alias(tracker.name, ALIAS, version)
+    try:
+        tracker.client.delete_registered_model_alias(tracker.name, ALIAS)
+    except MlflowException as error:
+        if error.error_code != "PERMISSION_DENIED":
+            raise
+        raise InputError(
+            "no_permission",
+            f"{tracker.name} is withdrawn in the study's history, but the server lets only those "
+            f"with MANAGE rights remove its alias {ALIAS}. Ask one of them to delete it there.",
+        ) from None
+
+
+def versions(tracker: Tracker) -> dict[str, ModelVersion]:
     found = tracker.client.search_model_versions(f"name = '{tracker.name}'")
     return {str(version.version): version for version in found}
 
 
-def tag(tracker: Tracker, version: str, tags: dict[str, str]) -> None:
-    for key, value in tags.items():
-        tracker.client.set_model_version_tag(tracker.name, version, key, value)
+def content_mark(tracker: Tracker, model: str) -> str:
+    """The tag by which a version is known. It changes when the store's files are lost."""
+    return digest(model, tracker.identity)
 
 
-def excuse(tracker: Tracker, version: str, reason: str, failures: Set[str]) -> None:
-    tag(tracker, version, {OVERRIDE: reason, EXCUSED: " ".join(sorted(failures))})
+def versions_of(tracker: Tracker, models: Iterable[str]) -> dict[str, str]:
+    """For each of these models' digests that the store has, its version."""
+    marked = {version.tags.get(CONTENT): number for number, version in versions(tracker).items()}
+    marks = {model: content_mark(tracker, model) for model in models}
+    return {model: marked[mark] for model, mark in marks.items() if mark in marked}
 
 
-def excused(version: ModelVersion, failures: Set[str]) -> str | None:
-    """The reason of an override that covered all these failures."""
-    covered = failures <= set(version.tags.get(EXCUSED, "").split())
-    return version.tags.get(OVERRIDE) if covered else None
+def read_history(tracker: Tracker) -> History:
+    tags = tracker.client.get_experiment(tracker.experiment_id).tags
+    events = [value for key, value in tags.items() if key.startswith(EVENT)]
+    return History.parse(events, f"The MLflow experiment {tracker.name}")
 
 
-def promote(tracker: Tracker, version: str) -> None:
-    before = staged(tracker)
-    if before is None or str(before.version) != version:
-        tag(tracker, version, {REPLACED: str(before.version) if before else NOTHING})
-        tracker.client.set_registered_model_alias(tracker.name, STAGING, version)
+def publish_history(tracker: Tracker, history: History) -> None:
+    published = {event.id for event in read_history(tracker).events}
+    for event, line in zip(history.events, history.lines(), strict=True):
+        if event.id not in published:
+            tracker.client.set_experiment_tag(tracker.experiment_id, EVENT + event.id, line)
 
 
-def is_held(known: Versions, version: str) -> bool:
-    """Whether a rollback passed over this version, or another with the same weights."""
-    own = _candidate(known[version])
-    return any(HELD in each.tags and _candidate(each) == own for each in known.values())
+def set_tags(tracker: Tracker, version: ModelVersion, tags: Mapping[str, str]) -> None:
+    for key, value in tags.items() - version.tags.items():
+        tracker.client.set_model_version_tag(version.name, version.version, key, value)
 
 
-def roll_back(tracker: Tracker, version: str | None) -> str:
-    """Put back a version that has been in staging: by default, the one before the present one."""
-    known, now = versions(tracker), staged(tracker)
-    present = str(now.version) if now else None
-    earlier = [n for n, each in known.items() if REPLACED in each.tags and n != present]
-    version = version or (now.tags.get(REPLACED) if now else None)
-    if version is None or version not in earlier:
-        listed = f"Name one of {', '.join(sorted(earlier, key=int))}" if earlier else "None has"
-        raise InputError(
-            "no_model",
-            f"A rollback goes to another version of {tracker.name} that has been in staging. "
-            f"{listed}.",
-        )
-    for number, each in known.items():
-        if _candidate(each) != _candidate(known[version]):
-            tag(tracker, number, {HELD: f"to version {version}"})
-        elif HELD in each.tags:
-            tracker.client.delete_model_version_tag(tracker.name, number, HELD)
-    tracker.client.set_registered_model_alias(tracker.name, STAGING, version)
-    return version
-
-
-def _candidate(version: ModelVersion) -> str:
-    return version.tags.get(CANDIDATE, str(version.version))
+def describe(tracker: Tracker, text: str) -> None:
+    """Show this on the registered model's page, unless someone has written their own text there."""
+    model, heading = registered_model(tracker), text.partition("\n")[0]
+    if model and model.description != text and (model.description or heading).startswith(heading):
+        tracker.client.update_registered_model(tracker.name, text)

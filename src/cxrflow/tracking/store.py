@@ -46,6 +46,8 @@ class Tracker:
             self.client = MlflowClient(self.uri, self.uri)
             experiment = self._open(artifacts.as_uri() if self.local else None)
         except MlflowException as error:
+            if error.error_code in ("PERMISSION_DENIED", "UNAUTHENTICATED"):
+                raise
             if self.local and "out-of-date database schema" in error.message:
                 raise InputError(
                     "no_mlflow",

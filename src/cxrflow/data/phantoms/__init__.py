@@ -15,6 +15,7 @@ from cxrflow.data.phantoms.files import Attributes, dicom_bytes, mask_bytes
 from cxrflow.data.phantoms.outlines import outline
 from cxrflow.data.phantoms.people import Patient, Vendor, enrol, read
 from cxrflow.errors import InputError
+from cxrflow.outputs import output_folder
 from cxrflow.progress import progress
 
 PATIENTS = 260
@@ -44,12 +45,10 @@ def draw_phantoms(folder: Path, *, patients: int = PATIENTS, seed: int = 0, size
     folder = Path(folder).resolve()
     if patients < 1:
         raise InputError("bad_value", f"Cannot draw {patients} patients. Ask for at least one.")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError("not_empty", f"{folder} is not an empty folder. Name a new one.")
     exposures = [each for patient in enrol(patients, seed) for each in _exposures(patient, seed)]
     lines = {table: [columns] for table, columns in COLUMNS.items()}
     # Shading in NumPy and writing both release the GIL.
-    with atomic.writing(folder) as scratch, ThreadPoolExecutor(cpu_count()) as pool:
+    with output_folder(folder) as scratch, ThreadPoolExecutor(cpu_count()) as pool:
         (scratch / "images").mkdir(parents=True)
         (scratch / "masks").mkdir()
         drawn = pool.map(lambda exposure: _draw(exposure, scratch, seed, size), exposures)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from cxrflow.report.blocks import Block, Table, table
+from cxrflow.report.blocks import Block, Table, plain, table
 from cxrflow.report.facts import Facts
 from cxrflow.stats.finding import FAIL
 
@@ -21,6 +21,8 @@ def findings(facts: Facts) -> Iterator[Block]:
 
 def gate(facts: Facts) -> Iterator[Block]:
     yield _findings("Checks before promotion", "Check", facts.promotion.get("checks", []))
+    history = facts.promotion.get("history", [])
+    yield plain("The study's history", ("Day (UTC)", "What happened"), history)
 
 
 def shortcuts(facts: Facts) -> Iterator[Block]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cxrflow.report.blocks import Banner, Block, Glance, Heading, Tone, count, interval, listed
 from cxrflow.report.facts import Facts
+from cxrflow.report.history import earlier_attempts
 from cxrflow.report.macro import averaged_classes, left_out_note, share_averaged
 from cxrflow.report.phrases import both_rates
 from cxrflow.report.sections import external
@@ -15,6 +16,7 @@ def verdict(facts: Facts) -> Iterator[Block]:
         return
     yield _external(facts) if facts.external else _outcome(facts)
     yield _headline(facts)
+    yield reuse(facts)
     yield external.in_brief(facts)
     if facts.audits:
         yield Heading("Audits for leaks and shortcuts")
@@ -25,7 +27,6 @@ def verdict(facts: Facts) -> Iterator[Block]:
         )
     else:
         yield "No audit was run, so nothing shows that the model is free of shortcuts."
-    yield judged(facts)
 
 
 def summary(facts: Facts) -> Iterator[Block]:
@@ -34,19 +35,22 @@ def summary(facts: Facts) -> Iterator[Block]:
         yield _headline(facts)
 
 
-def judged(facts: Facts) -> str | None:
-    if facts.judged is None:
+def reuse(facts: Facts) -> str | None:
+    if not (used := facts.reuse):
         return None
-    if facts.sealed and facts.judged:
-        return f"Before it was sealed, this test set judged {count(facts.judged, 'candidate')}."
-    if facts.judged <= 1:
-        which = "1 candidate: this one" if facts.judged else "no candidate yet"
-        return f"This test set has judged {which}."
-    return (
-        f"This test set has judged {facts.judged:,} candidates, this one included. If earlier "
-        "results guided any change, these figures are optimistic, and the intervals do not allow "
-        "for that. Report the count, and confirm the result on new patients."
-    )
+    if facts.sealed:
+        sentences = [f"This test set has judged {count(used.count, 'candidate')} so far."]
+    elif used.count > 1:
+        sentences = [f"This test set has judged {used.count:,} candidates, this one included."]
+    else:
+        sentences = ["This is the first model evaluated on this test set."]
+    sentences += earlier_attempts(used)
+    if not facts.sealed and (used.count > 1 or used.other_splits):
+        sentences.append(
+            "If earlier results guided any change, these figures are optimistic, and the intervals "
+            "do not allow for that. Report the count, and confirm the result on new patients."
+        )
+    return " ".join(sentences)
 
 
 def _outcome(facts: Facts) -> Banner | None:
@@ -69,6 +73,8 @@ def _outcome(facts: Facts) -> Banner | None:
     if not promotion["promoted"]:
         staging = promotion["staging"]
         held = f"Version {staging} is in staging." if staging else "No version is in staging."
+        if promotion.get("experiment"):
+            return Banner("An experiment: not promoted", [*lines, held], _tone(failures, "caution"))
         return Banner("Not promoted", [*lines, held], "bad")
     if reason := promotion["override"]:
         lines.insert(1, f"The reason given: “{reason}”")

@@ -1,0 +1,103 @@
+"""A study's history in words, for the report, MLflow's pages and the console."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from cxrflow.audit.history import Judged, ModelEvent, Staged
+from cxrflow.audit.reuse import Reuse
+from cxrflow.audit.staging import ALIAS, Numbers, Staging
+from cxrflow.report.blocks import count
+from cxrflow.report.markdown import as_text, within
+from cxrflow.stats.finding import FAIL, Finding
+
+MOST_CHARACTERS = 4800
+MOVES = {
+    "gate": "{} was put in staging.",
+    "override": "{} was put in staging by override: “{reason}”",
+    "rollback": "{} was put back in staging by a rollback.",
+    "hand": "{} was put in staging by hand, in MLflow.",
+}
+
+
+def timeline(staging: Staging, numbers: Numbers) -> list[tuple[str, str]]:
+    """The day (UTC) of each verdict and each move of the alias, with a sentence; oldest first."""
+    return list(_timeline(staging.history.of(ModelEvent, name=staging.name), numbers))
+
+
+def _timeline(events: Iterable[ModelEvent], numbers: Numbers) -> Iterator[tuple[str, str]]:
+    for event in events:
+        version = f"Version {numbers[event.model]}" if event.model in numbers else "Another version"
+        if isinstance(event, Judged):
+            trial = ", an experiment," * event.experiment
+            yield _day(event), f"{version}{trial} {_verdict(event)}"
+        elif isinstance(event, Staged):
+            move = MOVES[event.by] if event.model else "The version in staging was withdrawn."
+            yield _day(event), move.format(version, reason=event.reason)
+
+
+def as_markdown(rows: Sequence[tuple[str, str]]) -> str:
+    lines = [f"- {day}: {as_text(sentence, 600)}" for day, sentence in reversed(rows)]
+    return f"## The study's history, latest first\n\n{within(lines, MOST_CHARACTERS)}"
+
+
+def tags(staging: Staging, model: str) -> dict[str, str]:
+    """What happened to a version. No tag says where the alias is, since anyone may move that."""
+    verdicts = staging.verdicts(model) or staging.verdicts(model, experiment=True)
+    found = {"gate": f"On {_day(verdicts[-1])} it {_verdict(verdicts[-1])}"} if verdicts else {}
+    if override := staging.overrides.get(model):
+        found["override_reason"] = override.reason
+    return found
+
+
+def caution(staging: Staging, model: str | None) -> str | None:
+    """What someone who scores with this model should know, unless it has passed the gate."""
+    if model is None or (failures := staging.failures(model)) is None:
+        return "It has not been through this study's gate."
+    override = staging.overrides.get(model) if model == staging.model else None
+    excuse = f" It is in staging by override: “{override.reason}”" if override else ""
+    return f"It did not pass the gate. {_why(failures)}{excuse}" if failures else None
+
+
+def outcome(staging: Staging, model: str, verdict: Judged | None, numbers: Numbers) -> str:
+    """Where the present version stands. There is no `verdict` while the test set is sealed."""
+    version, staged = f"Version {numbers[model]} of {staging.name}", staging.model == model
+    stays = f" Version {numbers[staging.model]} stays in staging." if staging.model else ""
+    if verdict is None:
+        return f"{version} is not promoted while the test set is sealed.{stays}"
+    why = _why(verdict.checks)
+    if staged and (not verdict.failures or staging.excuse(verdict)):
+        overridden = f" The gate was overridden. {why}" if verdict.failures else ""
+        return f"{version} is in staging, as models:/{staging.name}@{ALIAS}.{overridden}"
+    if staged:
+        return (
+            f"{version} does not pass the gate. {why} It is in staging until you run `cxrflow "
+            "promote --rollback` or `--withdraw`."
+        )
+    if verdict.failures:
+        return f"{version} is not promoted. {why}{stays}"
+    return (
+        f"{version} passes the gate, but an experiment is never promoted.{stays} To promote it, "
+        "keep its params and run `dvc repro`."
+    )
+
+
+def earlier_attempts(used: Reuse) -> Iterator[str]:
+    """A new draw of the split wipes no slate clean."""
+    if used.other_splits:
+        yield (
+            f"This cohort was also split in {count(used.other_splits, 'other way')}, whose test "
+            f"sets judged {count(used.on_other_splits, 'candidate')}."
+        )
+    if used.refusals:
+        yield f"The gate has refused {count(used.refusals, 'candidate')} before."
+
+
+def _verdict(event: Judged) -> str:
+    return f"did not pass the gate. {_why(event.checks)}" if event.failures else "passed the gate."
+
+
+def _why(checks: Iterable[Finding]) -> str:
+    return " ".join(check.figure for check in checks if check.verdict == FAIL)
+
+
+def _day(event: ModelEvent) -> str:
+    return event.at.date().isoformat()
