@@ -20,3 +20,13 @@ def shared():
 def pytest_collection_modifyitems(items):
     """The studies through DVC take longest, so each worker starts on one at once."""
     items.sort(key=lambda item: item.path.name not in ("test_study.py", "test_manual.py"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_settings(tmp_path_factory):
+    """No test reaches the user's MLflow server, or leaves receipts in the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        cache = tmp_path_factory.mktemp("cache")
+        patch.setattr("cxrflow.outputs.user_cache_path", lambda _: cache)
+        yield

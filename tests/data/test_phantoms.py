@@ -99,7 +99,7 @@ def test_readers_trade_sensitivity_for_specificity(folder, manifest):
 def test_a_folder_with_files_in_it_is_left_alone(tmp_path, capsys):
     (tmp_path / "mine").touch()
     assert main(["phantoms", str(tmp_path), "--patients", "1"]) == 1
-    assert "not an empty folder" in capsys.readouterr().err
+    assert "is not empty" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["mine"]
 
 

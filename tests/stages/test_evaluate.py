@@ -61,6 +61,7 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
         vendor=random.choice(["Agfa", "GE Healthcare", "Konica Minolta", ""], patients)[patient],
         site=random.choice(["North", "South"], len(patient)),
         view="PA",
+        file_hash=[f"{n:012}" for n in range(len(patient))],
         pixel_hash=[f"{n:012}" for n in range(len(patient))],
         sex=random.choice(["F", "M"], patients)[patient],
         age=random.uniform(20, 90, patients).round()[patient],
@@ -141,6 +142,7 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
     write_json(study.crop_summary, crop)
     for chapter in (study.localization, study.agreement):
         write_chapter(chapter, ["A paragraph."])
+    write_json(study.judged, {"count": 1})
     write_json(study.registered, {"name": "drawn", "version": 3, "members": []})
     write_json(
         study.promotion,

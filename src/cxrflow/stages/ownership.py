@@ -15,14 +15,13 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from cxrflow.atomic import read_json, write_json, writing
+from cxrflow.digest import FILE_MANAGERS
 from cxrflow.errors import InputError
 from cxrflow.stages.study import TEMPLATE, Study
 
 DOCUMENTS = {".csv", ".html", ".png", ".svg", ".txt"}
 """What people open and edit. Any other file that has changed was damaged, and is made again."""
-LITTER = re.compile(
-    r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|~\$.*|\.~lock\..*|\.\d+\.partial\..*"
-)
+LITTER = re.compile(rf"{FILE_MANAGERS.pattern}|~\$.*|\.~lock\..*|\.\d+\.partial\..*")
 SHOWN = 5
 Files = dict[str, str]
 """By its path in the study, a document's MD5 (as DVC has it), or "" for any other file."""
