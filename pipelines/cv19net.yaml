@@ -16,7 +16,7 @@ cohort:
   min_age: 18
   days_from_test: [-5, 14]
   # The paper's windows, for its own labels:
-  # dates: {covid-19: [2020-02-01, 2020-05-31], pneumonia: [2019-10-01, 2019-12-31]}
+  # dates: {covid-19: ["2020-02-01", "2020-05-31"], pneumonia: ["2019-10-01", "2019-12-31"]}
 
 validate: {}
 

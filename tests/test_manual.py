@@ -1,5 +1,6 @@
-"""The commands of the README and of two pages, as written, from an installed wheel. In order."""
+"""The commands of the README and of two pages, as written, from an installed wheel."""
 
+import json
 import os
 import re
 import shutil
@@ -10,17 +11,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import timm
 from dvc.utils.hydra import apply_overrides
 
 from cxrflow.data.phantoms import draw_phantoms
 
 ROOT = Path(__file__).parents[1]
-SMALL = ["data.size=64", "train.size=32", "train.fit.epochs=2", "+evaluate.replicates=200"]
-SMALL += [
-    "train.backbones.0.members=1",
-    "+train.backbones.0.weights=random",
-    "split.validation=0.2",
-]
+# The default recipe, with fewer and smaller networks. Its audits and its gate are as they come.
+SMALL = ["data.size=96", "train.size=96", "train.fit.start_size=null", "train.fit.epochs=12"]
+SMALL += ["train.backbones.0.members=1", "+evaluate.replicates=200"]
 
 
 def commands(page):
@@ -66,7 +65,7 @@ class Shell:
 def home(tmp_path_factory):
     """An export with its sheet, and the same radiographs by manifest and in a folder per class."""
     home = tmp_path_factory.mktemp("manual") / "Hôpital d'Été" / "données"
-    draw_phantoms(drawn := home / "drawn", patients=40, size=64)
+    draw_phantoms(drawn := home / "drawn", patients=160)
     rows = pd.read_csv(drawn / "manifest.csv", dtype=str)
     shutil.copytree(drawn / "images", home / "export")
     rows[["patient_id", "label"]].drop_duplicates().to_excel(home / "sheet.xlsx", index=False)
@@ -79,13 +78,19 @@ def home(tmp_path_factory):
     return home
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def shell(home):
     return Shell(home, home.with_name("site"))
 
 
-def test_the_readme_leads_to_a_report_and_to_scores(home, shell):
-    study, printed = home.with_name("my-study"), {}
+@pytest.fixture(scope="module")
+def readme(home):
+    """What the README's commands printed."""
+    try:
+        timm.create_model("mobilenetv2_100.ra_in1k", pretrained=True)
+    except OSError:
+        pytest.skip("needs to download MobileNet-V2's ImageNet weights")
+    study, printed, shell = home.with_name("my-study"), {}, Shell(home, home.with_name("site"))
     for line in commands("README.md"):
         match line.split()[:2]:
             case ["pip", _]:
@@ -99,16 +104,25 @@ def test_the_readme_leads_to_a_report_and_to_scores(home, shell):
                     os.killpg(server.pid, signal.SIGKILL)
             case [_, "predict"]:
                 shutil.copytree(home / "xrays/viral", study / "new-radiographs")
-                shell("cxrflow promote --override 'Too small to learn'")
                 printed["predict"] = shell(line)
             case [_, "init"]:
                 shell(line)
                 apply_overrides(study / "params.yaml", SMALL)
             case _:
                 shell(line)
-    assert "Test AUC" in (study / "out/report.html").read_text()
-    assert "http://127.0.0.1:5000/" in printed["ui"]
-    assert re.search(r"Scored (\d+) of \1 files with models:/my-study@staging", printed["predict"])
+    return printed
+
+
+def test_the_default_recipe_learns_passes_the_gate_unaided_and_scores(home, readme):
+    out = home.with_name("my-study") / "out"
+    promotion = json.loads((out / "promotion.json").read_text())
+    assert (promotion["promoted"], promotion["override"]) == (True, None)
+    audits = json.loads((out / "audit/findings.json").read_text())
+    assert {audit["verdict"] for audit in audits} == {"pass"}
+    assert "Test macro AUC" in (out / "report.html").read_text()
+    assert "http://127.0.0.1:" in readme["ui"]
+    assert re.search(r"Scored (\d+) of \1 files with models:/my-study@staging", readme["predict"])
+    assert "Warning" not in readme["predict"]
 
 
 def test_each_kind_of_own_data_is_checked_and_makes_a_study(home, shell):
@@ -124,8 +138,8 @@ def test_each_kind_of_own_data_is_checked_and_makes_a_study(home, shell):
     assert (home / "look.png").exists()
 
 
-def test_a_colleague_takes_the_study_over_without_training_and_tries_a_setting(home, shell):
-    printed = {}
+def test_a_colleague_takes_the_study_over_without_training_and_tries_a_setting(home, shell, readme):
+    printed, shell.folder = {}, home.with_name("my-study")
     for line in commands("docs/team.md"):
         printed[" ".join(line.split()[:2])] = shell(line)
     assert shell.folder == home.with_name("their-copy")

@@ -95,8 +95,12 @@ class Scorer:
         crop = heat.WHOLE if prediction.boxes is None else prediction.boxes[row] / self.size
         activations = [member.activations[row] for member in members]
         own = heat.of_members(activations, choice.method, choice.target, task, crop)
-        score = float(np.mean([member.probabilities[row, choice.target] for member in members]))
-        return {"heat": own, "boxes": heat.boxes_of(own, choice.threshold, score, size)}
+        raw = prediction.probabilities[[row]]
+        scores, calls = raw[:, choice.target], np.array([True])
+        if decision := self.outputs.decision:
+            scores, calls = heat.served_calls(decision, raw, choice.target)
+        boxes = heat.boxes_of(own, choice.threshold, float(scores[0]), size)
+        return {"heat": own, "boxes": boxes if calls[0] else boxes[:0]}
 
     def score_stored(self, store: ImageStore, files: Sequence[str]) -> np.ndarray:
         """The rule's probabilities for pictures of this model's size."""

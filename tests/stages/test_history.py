@@ -169,6 +169,7 @@ def test_all_agree_after_each_step_of_a_random_sequence(study, tmp_path, seed):
             case "clone":
                 served, study = before and score(study), study.clone(tmp_path / "clone")
             case "lose":
+                study = study.copy(tmp_path / "without-mlflow")
                 (study / "mlflow.db").unlink()
                 shutil.rmtree(study / "mlruns")
         study.dvc("repro")

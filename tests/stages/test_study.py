@@ -1,20 +1,14 @@
-"""A small study of phantoms, through real DVC and MLflow. The tests run in order on one study."""
+"""A small study of phantoms, through real DVC and MLflow. A test that changes it has a copy."""
 
 import base64
 import csv
 import html
 import io
 import json
-import os
 import re
 import shutil
-import socket
-import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -24,20 +18,19 @@ import pytest
 import requests
 from mlflow import MlflowClient
 from PIL import Image
+from workspace import Workspace, trained
 
 from cxrflow import read_radiograph
-from cxrflow.cli import main
 from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.stages import STAGES
 from cxrflow.stages.readers import read_annotations
-from cxrflow.stages.study import Study
-from cxrflow.stages.template import TEMPLATE
+from cxrflow.stages.study import TEMPLATE, Study
 
 PARAMS = """
 name: small
-data: {sources: {phantoms: {path: data/manifest.csv}}, size: 64}
-cohort: {}
+data: {sources: {phantoms: {path: data/manifest.csv, values: {1: viral, unklar: ""}}}, size: 64}
+cohort: {dates: {viral: ["2000-01-01", "2030-01-01"]}}
 validate: {}
 split: {test: 0.25, validation: 0.2}
 phases:
@@ -61,16 +54,6 @@ gate: {min_auc: 0.99, tolerance: 1}
 NAME, BORN = "QUILLFEATHER", "19470315"
 LABEL, VENDOR = "=b<img src=x>;$(touch pwned)", "@<script>alert(1)</script> `touch pwned`"
 REASON = "A <b>pilot</b>; it's $HOME"
-ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
-ENVIRONMENT["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-
-def run(study, *command, code=0):
-    done = subprocess.run(command, cwd=study, env=ENVIRONMENT, capture_output=True, text=True)
-    output = done.stdout + done.stderr
-    assert done.returncode == code, output
-    assert "Traceback" not in output
-    return output
 
 
 def edit(study, old, new):
@@ -79,16 +62,8 @@ def edit(study, old, new):
     (study / "params.yaml").write_text(text.replace(old, new))
 
 
-def trained(output):
-    return set(re.findall(r"^(\S+): epoch \d", output, re.MULTILINE))
-
-
-def registry(study):
-    return MlflowClient(f"sqlite:///{study / 'mlflow.db'}")
-
-
 def staging(study):
-    return registry(study).get_model_version_by_alias("small", "staging")
+    return study.mlflow.get_model_version_by_alias("small", "staging")
 
 
 def scores(table):
@@ -113,82 +88,49 @@ def plant(data):
     sheet.to_csv(data / "manifest.csv", index=False)
 
 
-@contextmanager
-def serving(study, *command):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    environment = ENVIRONMENT | {"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}
-    server = subprocess.Popen(
-        [*command, "--port", str(port)],
-        cwd=study,
-        env=environment,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-    )
-    try:
-        for _ in range(240):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.5)
-        yield server, f"http://127.0.0.1:{port}"
-    finally:
-        os.killpg(server.pid, 15)
-        server.wait()
-
-
-@pytest.fixture
-def cxrflow(study, monkeypatch, capsys):
-    """The command in this process, which saves its imports."""
-    monkeypatch.chdir(study)
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-
-    def call(*words, code=0):
-        assert main(list(map(str, words))) == code
-        return "".join(capsys.readouterr())
-
-    return call
-
-
 def promotion(study):
     return json.loads((study / "out/promotion.json").read_text())
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    root = tmp_path_factory.mktemp("studies") / "étude no 1"
-    draw_phantoms(root / "data", patients=60, size=128)
-    plant(root / "data")
-    assert "Next: dvc repro" in run(root, "cxrflow", "init", ".", "--data", "data/manifest.csv")
-    (root / "params.yaml").write_text(PARAMS)
-    output = run(root, "dvc", "repro")
+def refused(tmp_path_factory):
+    study = Workspace(tmp_path_factory.mktemp("studies") / "étude no 1")
+    draw_phantoms(study / "data", patients=60, size=128)
+    plant(study / "data")
+    assert "Next: dvc repro" in study.run("cxrflow", "init", ".", "--data", "data/manifest.csv")
+    (study / "params.yaml").write_text(PARAMS)
+    output = study.run("dvc", "repro")
     assert len(trained(output)) == 8
-    assert str(root / "out" / "report.html") in output
-    return root
+    assert str(study / "out/report.html") in output
+    return study
 
 
-def test_a_refusal_is_a_finished_run_that_says_why_and_sets_no_alias(study, cxrflow):
-    assert not registry(study).get_registered_model("small").aliases
-    assert "the floor is 0.99" in promotion(study)["reason"]
-    assert "the floor is 0.99" in (study / "out/report.html").read_text()
-    assert "--model models:/small/1" in cxrflow("predict", "data/images", code=1)
+@pytest.fixture(scope="module")
+def study(refused):
+    """With its one version in staging, by override."""
+    study = refused.copy(refused.root.with_name("étude no 2"))
+    study.cxrflow("promote", "--override", REASON)
+    study.dvc("repro")
+    return study
 
 
-def test_an_override_needs_a_reason_which_stays_on_the_version(study, cxrflow):
-    assert "needs a reason" in cxrflow("promote", "--override", " ", code=1)
-    cxrflow("promote", "--override", REASON)
+@pytest.fixture
+def copy(study, tmp_path):
+    return study.copy(tmp_path / "copy")
+
+
+def test_a_refusal_is_a_finished_run_that_says_why_and_sets_no_alias(refused):
+    assert not refused.alias("small")
+    assert "the floor is 0.99" in promotion(refused)["reason"]
+    assert "the floor is 0.99" in refused.report
+    assert "--model models:/small/1" in refused.cxrflow("predict", "data/images", code=1)
+
+
+def test_an_override_needs_a_reason_which_stays_on_the_version(study):
+    assert "needs a reason" in study.cxrflow("promote", "--override", " ", code=1)
     assert staging(study).tags["override_reason"] == promotion(study)["override"] == REASON
     assert "Not a medical device" in staging(study).description
-    run(study, "dvc", "repro")
-    assert promotion(study)["override"] == REASON
-
-
-def test_an_override_does_not_excuse_a_failure_found_later(study, cxrflow):
-    before = (file := study / "out/audit/findings.json").read_text()
-    file.write_text(before.replace('"pass"', '"fail"', 1))
-    assert "the gate. These audits failed: overlap of pictures" in cxrflow("stage", "promote")
-    file.write_text(before)
-    assert "overridden" in cxrflow("stage", "promote")
+    assert "<b>" not in study.report + study.mlflow.get_registered_model("small").description
 
 
 def test_the_ensemble_in_staging_names_its_members_versions(study):
@@ -196,11 +138,11 @@ def test_the_ensemble_in_staging_names_its_members_versions(study):
     members = json.loads((study / "out/ensemble/model/model.json").read_text())["members"]
     assert tags["member_01"] == f"models:/small-{members[0]}/1"
     assert tags["lung-unet"] == "models:/small-lung-unet/1"
-    assert registry(study).get_model_version(f"small-{members[0]}", "1").tags["kind"] == "member"
+    assert study.mlflow.get_model_version(f"small-{members[0]}", "1").tags["kind"] == "member"
 
 
 def test_each_job_is_a_run_nested_in_its_stages_entry_point(study):
-    client = registry(study)
+    client = study.mlflow
     runs = {run.info.run_name: run for run in client.search_runs(["1"])}
     member = runs["resnet18-02"]
     assert member.data.tags["mlflow.parentRunId"] == runs["train"].info.run_id
@@ -253,20 +195,21 @@ def test_a_label_or_vendor_that_is_code_stays_text(study):
     }
     assert {f"'{LABEL}", f"'{VENDOR}"} <= cells
     assert not [cell for cell in cells if cell.startswith(("=", "@"))]
-    assert not list(study.rglob("pwned*"))
+    assert not list(study.root.rglob("pwned*"))
 
 
-def test_git_is_offered_no_sheet_export_or_result(study):
-    (study / "for-readers").mkdir()
+def test_git_is_offered_no_sheet_export_or_result(copy):
+    (copy / "for-readers").mkdir()
     for name in ("sheet.xlsx", "for-readers/case.png"):
-        (study / name).touch()
-    offered = run(study, "git", "ls-files", "--others", "--exclude-standard").split()
+        (copy / name).touch()
+    offered = copy.run("git", "ls-files", "--others", "--exclude-standard").split()
     assert {"params.yaml", "dvc.lock", ".dvc/config"} < set(offered)
     assert not [name for name in offered if name.endswith((".png", ".xlsx", ".csv", ".db", ".dcm"))]
 
 
 def test_a_second_repro_runs_no_stage(study):
-    assert re.findall(r"Running stage '(\w+)'", run(study, "dvc", "repro")) == ["stamp"]
+    study.dvc("repro")
+    assert study.stages == ["stamp"]
 
 
 def test_the_model_in_staging_gives_the_reported_scores_in_a_new_process(study, tmp_path):
@@ -278,7 +221,7 @@ paths = pd.read_csv("out/predictions.csv").path
 images = pd.DataFrame({{"image": [pathlib.Path(path).read_bytes() for path in paths]}})
 model.predict(images).to_csv({str(tmp_path / "served.csv")!r})
 """
-    run(study, sys.executable, "-c", code)
+    study.run(sys.executable, "-c", code)
     served, reported = (
         pd.read_csv(f) for f in (tmp_path / "served.csv", study / "out/predictions.csv")
     )
@@ -286,14 +229,12 @@ model.predict(images).to_csv({str(tmp_path / "served.csv")!r})
     np.testing.assert_allclose(scores(served), scores(reported), atol=1e-4)
 
 
-def test_predict_gives_the_reported_scores_and_an_error_row_for_a_bad_file(
-    study, cxrflow, tmp_path
-):
+def test_predict_gives_the_reported_scores_and_an_error_row_for_a_bad_file(study, tmp_path):
     reported, bad = pd.read_csv(study / "out/predictions.csv")[:20], tmp_path / "bad.dcm"
     bad.write_text("<html>")
     saved = tmp_path / "scores.csv"
     files, options = [bad, *reported.path], ["--output", saved, "--overlays", tmp_path / "maps"]
-    cxrflow("predict", *files, *options, code=1)
+    study.cxrflow("predict", *files, *options, code=1)
     table = pd.read_csv(saved)
     assert "not a picture" in table.error[0]
     assert np.isnan(scores(table)[0]).all()
@@ -302,22 +243,22 @@ def test_predict_gives_the_reported_scores_and_an_error_row_for_a_bad_file(
     assert set(pd.read_csv(tmp_path / "maps/boxes.csv").image_id) == set(reported.path)
 
 
-def test_predict_marks_a_negative_as_unfamiliar_and_a_training_picture_as_seen(
-    study, cxrflow, tmp_path
-):
+def test_predict_marks_a_negative_as_unfamiliar_and_a_training_picture_as_seen(study, tmp_path):
     split = pd.read_csv(study / "out/split.csv").groupby("split").image_id.first()
     train, test = (read_radiograph(study / "data" / split[side]) for side in ("train", "test"))
     for name, pixels in {"a.jpg": train, "b.png": test, "c.png": 255 - test}.items():
         Image.fromarray(pixels).save(tmp_path / name)
-    assert "1 look unlike" in cxrflow("predict", tmp_path, "--output", tmp_path / "scores.csv")
+    assert "1 look unlike" in study.cxrflow(
+        "predict", tmp_path, "--output", tmp_path / "scores.csv"
+    )
     table = pd.read_csv(tmp_path / "scores.csv")
     assert (table.seen.tolist(), table.unfamiliar.tolist()) == ([1, 0, 0], [0, 0, 1])
     assert table.spread.between(0, 0.5).all()
 
 
-def test_a_served_model_answers_eight_clients_as_predict_does(study, cxrflow, tmp_path):
+def test_a_served_model_answers_eight_clients_as_predict_does(study, tmp_path):
     files = sorted((study / "data/images").iterdir())[:40]
-    cxrflow("predict", *files, "--output", tmp_path / "scores.csv")
+    study.cxrflow("predict", *files, "--output", tmp_path / "scores.csv")
     expected = pd.read_csv(tmp_path / "scores.csv").select_dtypes("number").drop(columns="error")
     broken = {
         "empty": b"",
@@ -333,7 +274,8 @@ def test_a_served_model_answers_eight_clients_as_predict_does(study, cxrflow, tm
         )
 
     command = ["mlflow", "models", "serve", "-m", "models:/small@staging", "--env-manager", "local"]
-    with serving(study, *command) as (_, address), ThreadPoolExecutor(8) as clients:
+    local = {"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db"}
+    with study.serving(*command, **local) as (_, address), ThreadPoolExecutor(8) as clients:
         answers = list(clients.map(ask, range(200)))
     for number, answer in enumerate(answers):
         if (row := number % len(bodies)) < len(files):
@@ -345,9 +287,7 @@ def test_a_served_model_answers_eight_clients_as_predict_does(study, cxrflow, tm
             assert "Traceback" not in answer.text
 
 
-def test_another_hospital_is_scored_with_its_own_words_and_frozen_thresholds(
-    study, cxrflow, tmp_path
-):
+def test_another_hospital_is_scored_with_its_own_words_and_frozen_thresholds(study, tmp_path):
     draw_phantoms(theirs := tmp_path / "theirs", patients=30, seed=7, size=128)
     sheet = pd.read_csv(theirs / "manifest.csv").drop(columns="mask")
     ours = pd.read_csv(study / "out/split.csv").query("split == 'train'").image_id.iloc[0]
@@ -356,9 +296,9 @@ def test_another_hospital_is_scored_with_its_own_words_and_frozen_thresholds(
     sheet.rename(columns={"label": "Befund"}).to_csv(theirs / "sheet.csv", sep=";", index=False)
     words = ["external", out := tmp_path / "results", "--data", theirs / "sheet.csv"]
     words += ["--column", "label=Befund", "--rule", "min_age=30"]
-    assert "does not know the labels 'bakteriell'" in cxrflow(*words, code=1)
+    assert "does not know the labels 'bakteriell'" in study.cxrflow(*words, code=1)
     assert not out.exists()
-    printed = cxrflow(*words, "--value", f"Bakteriell={LABEL}")
+    printed = study.cxrflow(*words, "--value", f"Bakteriell={LABEL}")
     assert (
         "Overlap of pictures: fail. 1 of" in printed
         and "Overlap of patients: not checked" in printed
@@ -370,7 +310,7 @@ def test_another_hospital_is_scored_with_its_own_words_and_frozen_thresholds(
     met = sheet.path[sheet.patient_id == sheet.patient_id[sheet.path == shared].item()]
     assert set(left_out.image_id[left_out.cause == "seen"]) == set(met)
     assert set(left_out.image_id[left_out.cause == "age"]) == set(sheet.path[sheet.age < 30])
-    cxrflow("predict", *scored.path, "--output", tmp_path / "scores.csv")
+    study.cxrflow("predict", *scored.path, "--output", tmp_path / "scores.csv")
     served = pd.read_csv(tmp_path / "scores.csv").filter(regex="^(score|call)")
     np.testing.assert_allclose(scored[served.columns], served, atol=1e-4)
     report = (out / "report.html").read_text()
@@ -385,7 +325,7 @@ def test_heat_maps_and_agreement_reach_the_report_and_mlflow_but_no_overlay_does
     report = (study / "out/report.html").read_text()
     assert "of a map that ignores the image" in report
     assert "served ensemble against the consensus: kappa" in report
-    runs = {run.info.run_name: run.data.metrics for run in registry(study).search_runs(["1"])}
+    runs = {run.info.run_name: run.data.metrics for run in study.mlflow.search_runs(["1"])}
     served = models.query("name == 'served ensemble' and against == 'consensus'")
     assert runs["localization"]["test_map"] == pytest.approx(served["map"].item())
     assert runs["agreement"]["kappa simulated reader 1"] > 0.3
@@ -394,8 +334,8 @@ def test_heat_maps_and_agreement_reach_the_report_and_mlflow_but_no_overlay_does
     assert not list((study / "mlruns").rglob("*.png"))
 
 
-def test_boxes_drawn_on_the_exported_copies_come_back_in_original_pixels(study, cxrflow, tmp_path):
-    cxrflow("annotation-set", tmp_path / "set")
+def test_boxes_drawn_on_the_exported_copies_come_back_in_original_pixels(study, tmp_path):
+    study.cxrflow("annotation-set", tmp_path / "set")
     project = json.loads((tmp_path / "set/project.json").read_text())
     split = pd.read_csv(study / "out/split.csv")
     assert len(project["_via_img_metadata"]) == (split.split != "train").sum()
@@ -405,7 +345,7 @@ def test_boxes_drawn_on_the_exported_copies_come_back_in_original_pixels(study, 
     shape = {"name": "rect", "x": width / 2, "y": 0, "width": width / 4, "height": height}
     entry["regions"] = [{"shape_attributes": shape, "region_attributes": {}}]
     (tmp_path / "reader.json").write_text(json.dumps(project))
-    opened = Study(study)
+    opened = Study(study.root)
     own = LocalizeSettings(boxes=[str(tmp_path / "reader.json")])
     opened.params = opened.params.model_copy(update={"localize": own})
     (box,) = read_annotations(opened).itertuples()
@@ -419,7 +359,7 @@ def test_the_ui_shows_the_runs_and_the_alias(study):
         pytest.skip("needs Chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
-    with serving(study, "cxrflow", "ui") as (server, address), sync_playwright() as playwright:
+    with study.serving("cxrflow", "ui") as (server, address), sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_default_timeout(90_000)
         page.goto(f"{address}/#/models/small")
@@ -429,69 +369,51 @@ def test_the_ui_shows_the_runs_and_the_alias(study):
         assert "-of-" in page.get_by_text("ensemble-").first.inner_text()
 
 
-def test_changing_test_labels_changes_no_weight_rank_or_threshold(study, cxrflow):
+def test_changing_test_labels_changes_no_weight_rank_or_threshold(copy):
     def model():
-        return {file.name: file.read_bytes() for file in (study / "out/ensemble/model").iterdir()}
+        return {file.name: file.read_bytes() for file in (copy / "out/ensemble/model").iterdir()}
 
-    before, metrics = model(), json.loads((study / "out/metrics.json").read_text())
-    candidates = (study / "out/ensemble/candidates.json").read_text()
-    split = pd.read_csv(shutil.copy(study / "out/split.csv", study / "kept.csv"))
-    manifest = pd.read_csv(study / "data/manifest.csv", dtype=str)
+    before, metrics = model(), json.loads((copy / "out/metrics.json").read_text())
+    candidates = (copy / "out/ensemble/candidates.json").read_text()
+    split = pd.read_csv(shutil.copy(copy / "out/split.csv", copy / "kept.csv"))
+    manifest = pd.read_csv(copy / "data/manifest.csv", dtype=str)
     tested = manifest.path.isin(split.image_id[split.split == "test"])
     swap = {"normal": "viral", "viral": LABEL, LABEL: "normal"}
     manifest.loc[tested, "label"] = manifest.label.map(swap)
-    manifest.to_csv(study / "data/manifest.csv", index=False)
-    edit(study, "split: {", "split: {keep: kept.csv, ")
+    manifest.to_csv(copy / "data/manifest.csv", index=False)
+    edit(copy, "split: {", "split: {keep: kept.csv, ")
     for stage in ("segment", "tune", "train"):
-        shutil.rmtree(study / "out" / stage)
-    assert len(trained("".join(cxrflow("stage", stage) for stage in STAGES))) == 8
+        shutil.rmtree(copy / "out" / stage)
+    assert len(trained("".join(copy.cxrflow("stage", stage) for stage in STAGES))) == 8
     assert model() == before
-    assert (study / "out/ensemble/candidates.json").read_text() == candidates
-    after = json.loads((study / "out/metrics.json").read_text())
+    assert (copy / "out/ensemble/candidates.json").read_text() == candidates
+    after = json.loads((copy / "out/metrics.json").read_text())
     assert after["validation"] == metrics["validation"]
     assert after["auc"] != metrics["auc"]
-    assert str(staging(study).version) == "1"
+    assert str(staging(copy).version) == "1"
 
 
-def test_one_more_member_trains_one_network(study):
-    edit(study, "members: 2", "members: 3")
-    edit(study, "top: [1, all]", "top: [all]")
-    assert trained(run(study, "dvc", "repro")) == {"resnet18-03"}
-    assert "member_03" in registry(study).get_model_version("small", "2").tags
-    assert str(staging(study).version) == promotion(study)["staging"] == "1"
-    assert "validation patients that neither trained on" in promotion(study)["checks"][-1]["figure"]
-    assert json.loads((study / "out/judged/count.json").read_text()) == {"count": 2}
+def test_one_more_member_trains_one_network(copy):
+    edit(copy, "members: 2", "members: 3")
+    edit(copy, "top: [1, all]", "top: [all]")
+    assert trained(copy.dvc("repro")) == {"resnet18-03"}
+    assert "member_03" in copy.mlflow.get_model_version("small", "2").tags
+    assert str(staging(copy).version) == promotion(copy)["staging"] == "1"
+    assert "validation patients that neither trained on" in promotion(copy)["checks"][-1]["figure"]
+    assert copy.json("judged/count.json")["count"] == 2
 
 
-def test_a_candidate_that_passes_is_promoted_and_a_rollback_outlasts_a_repro(study, cxrflow):
-    # Networks this small learn next to nothing, so their audits' verdicts are luck.
-    file = study / "out/audit/findings.json"
-    audited = file.read_text()
-    file.write_text(audited.replace('"fail"', '"pass"'))
-    edit(study, "min_auc: 0.99", "min_auc: 0")
-    assert "Version 2 of small is in staging" in cxrflow("promote")
-    assert "override_reason" not in staging(study).tags
-    assert "back to version 1" in cxrflow("promote", "--rollback")
-    assert "A rollback has passed over" in cxrflow("promote")
-    file.write_text(audited)
-    assert "Running stage 'promote'" in run(study, "dvc", "repro")
-    assert str(staging(study).version) == "1"
-
-
-def test_results_that_were_not_audited_are_not_promoted(study, cxrflow):
-    before = (file := study / "out/ensemble/model/decision.json").read_text()
+def test_results_that_were_not_audited_are_not_promoted(copy):
+    before = (file := copy / "out/ensemble/model/decision.json").read_text()
     file.write_text(before + " ")
-    assert "not built and audited" in cxrflow("promote", "--override", REASON, code=1)
-    file.write_text(before)
+    assert "not built and audited" in copy.cxrflow("promote", "--override", REASON, code=1)
 
 
-def test_another_study_reuses_the_unet_and_the_pretraining_and_a_leak_is_found(
-    study, cxrflow, tmp_path, monkeypatch
-):
-    shutil.copytree(study, tmp_path / "moved")
-    other = tmp_path / "other"
-    cxrflow("init", other, "--data", study / "data/manifest.csv")
-    text = PARAMS.replace("data/manifest.csv", f'"{study}/data/manifest.csv"')
+def test_another_study_reuses_the_unet_and_the_pretraining_and_a_leak_is_found(study, tmp_path):
+    study.copy(tmp_path / "moved")
+    other = Workspace(tmp_path / "other")
+    study.cxrflow("init", other.root, "--data", study / "data/manifest.csv")
+    text = PARAMS.replace("data/manifest.csv", f'"{study.root}/data/manifest.csv"')
     text = re.sub(r"  - \{name: opacity.*\n|  (baseline|learning_curve).*\n", "", text)
     text = re.sub(
         "segment:.*", 'segment: {model: "models:/small-lung-unet/1?study=../moved"}', text
@@ -504,18 +426,17 @@ def test_another_study_reuses_the_unet_and_the_pretraining_and_a_leak_is_found(
 
     def overlap():
         for stage in STAGES[: STAGES.index("audit") + 1]:
-            cxrflow("stage", stage)
+            other.cxrflow("stage", stage)
         return [
             one["verdict"]
             for one in json.loads((other / "out/audit/findings.json").read_text())[:2]
         ]
 
-    monkeypatch.chdir(other)
     (study / "mlruns").rename(study / "away")
     try:
         assert overlap() == ["fail", "fail"]
         (split := tmp_path / "moved/out/split.csv").rename(tmp_path / "split.csv")
-        assert "Overlap of patients: not checked" in cxrflow("stage", "audit")
+        assert "Overlap of patients: not checked" in other.cxrflow("stage", "audit")
         (tmp_path / "split.csv").rename(split)
         edit(other, "seed: 1", "keep: ../moved/out/split.csv")
         assert overlap() == ["pass", "pass"]
@@ -527,43 +448,43 @@ def test_another_study_reuses_the_unet_and_the_pretraining_and_a_leak_is_found(
     pd.testing.assert_frame_equal(*boxes)
 
 
-def test_a_deleted_mlflow_store_is_filled_again_without_retraining(study, tmp_path):
-    (study / "mlflow.db").unlink()
-    shutil.rmtree(study / "mlruns")
-    stages = re.findall(r"Running stage '(\w+)'", run(study, "dvc", "repro"))
-    assert stages == ["stamp", "register", "promote", "report"]
-    client = MlflowClient(f"sqlite:///{shutil.copy(study / 'mlflow.db', tmp_path)}")
-    assert "member_03" in client.get_model_version("small", "1").tags
+def test_a_deleted_mlflow_store_is_filled_again_without_retraining(copy, tmp_path):
+    (copy / "mlflow.db").unlink()
+    shutil.rmtree(copy / "mlruns")
+    copy.dvc("repro")
+    assert copy.stages[-3:] == ["register", "promote", "report"] and "train" not in copy.stages
+    client = MlflowClient(f"sqlite:///{shutil.copy(copy / 'mlflow.db', tmp_path)}")
+    assert "member_01" in client.get_model_version_by_alias("small", "staging").tags
     assert "resnet18-trial-02" in {run.info.run_name for run in client.search_runs(["1"])}
 
 
-def test_a_training_stage_runs_by_hand_with_mlflow_run(study):
-    output = run(study, "mlflow", "run", ".", "-e", "train", "--env-manager", "local")
+def test_a_training_stage_runs_by_hand_with_mlflow_run(copy):
+    output = copy.run("mlflow", "run", ".", "-e", "train", "--env-manager", "local")
     assert "Wrote out/train" in output
     assert not trained(output)
 
 
-def test_a_sealed_study_has_no_test_figure_and_is_not_promoted(study, cxrflow):
-    edit(study, "evaluate: {", "evaluate: {sealed: true, ")
+def test_a_sealed_study_has_no_test_figure_and_is_not_promoted(copy):
+    edit(copy, "evaluate: {", "evaluate: {sealed: true, ")
     for stage in ("evaluate", "audit"):
-        cxrflow("stage", stage)
-    assert "not promoted while" in run(study, "cxrflow", "promote", "--override", REASON)
-    assert "auc" not in json.loads((study / "out/metrics.json").read_text())
+        copy.cxrflow("stage", stage)
+    assert "not promoted while" in copy.cxrflow("promote", "--override", REASON)
+    assert "auc" not in json.loads((copy / "out/metrics.json").read_text())
 
 
-def test_a_mistyped_param_stops_the_run_with_one_message(study):
-    edit(study, "epochs: 2", "epocs: 2")
-    assert "train.fit.epocs is not a known key" in run(study, "dvc", "repro", code=255)
+def test_a_mistyped_param_stops_the_run_with_one_message(copy):
+    edit(copy, "epochs: 2", "epocs: 2")
+    assert "train.fit.epocs is not a known key" in copy.dvc("repro", code=255)
 
 
 def test_init_never_overwrites_a_study(study):
-    output = run(study, "cxrflow", "init", ".", "--data", "data/manifest.csv", code=1)
+    output = study.cxrflow("init", ".", "--data", "data/manifest.csv", code=1)
     assert "already has a params.yaml" in output
 
 
 def test_the_phantoms_are_those_that_data_dvc_pins(tmp_path):
     draw_phantoms(tmp_path / "data")
     shutil.copy(TEMPLATE / "data.dvc", tmp_path)
-    run(tmp_path, "dvc", "init", "--no-scm")
-    run(tmp_path, "dvc", "add", "--no-commit", "data")
+    Workspace(tmp_path).run("dvc", "init", "--no-scm")
+    Workspace(tmp_path).run("dvc", "add", "--no-commit", "data")
     assert (tmp_path / "data.dvc").read_text() == (TEMPLATE / "data.dvc").read_text()

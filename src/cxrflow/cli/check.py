@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cxrflow.cli.sources import add_source_options, source_options
+from cxrflow.cli.sources import add_source_options, source_options, source_words
 from cxrflow.outputs import require_free_file
 
 if TYPE_CHECKING:
@@ -73,8 +73,4 @@ def _print(found: "Findings") -> None:
 
 def _init_command(args: argparse.Namespace) -> str:
     words = ["cxrflow", "init", "my-study", "--data", str(args.manifest or args.data)]
-    words += ["--labels", str(args.labels)] if args.labels else []
-    words += [word for pair in args.column for word in ("--column", "=".join(pair))]
-    words += ["--patient-pattern", args.patient_pattern] if args.patient_pattern else []
-    words += ["--one-image-per-patient"] if args.one_image_per_patient else []
-    return shlex.join(words)
+    return shlex.join(words + source_words(args))

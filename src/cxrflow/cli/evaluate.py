@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from cxrflow.cli.sources import pair
 from cxrflow.errors import InputError
+from cxrflow.outputs import output_file, require_free_file
 from cxrflow.stats.settings import EvaluateSettings
 
 
@@ -44,8 +45,7 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.stats.predictions import read_predictions
 
     path, report = args.predictions, args.report or Path(f"{args.predictions.stem}-report.html")
-    if report.suffix.lower() not in (".html", ".htm"):
-        raise InputError("bad_option", f"--report {report}: give a name that ends in .html.")
+    require_free_file(report, "--report", ".html", ".htm")
     if not all(map(math.isfinite, args.threshold)):
         raise InputError("bad_option", "--threshold must be a finite number.")
     try:
@@ -73,7 +73,8 @@ def run(args: argparse.Namespace) -> int:
         "paired": [{"name": name} | paired_row(scored, one) for name, one in rivals.items()],
     }
     evaluation = evaluate(scored, side="", readings=readings, more=more)
-    write_text(report, render(Facts("Evaluation of a model's scores", evaluation)))
+    with output_file(report) as file:
+        write_text(file, render(Facts("Evaluation of a model's scores", evaluation)))
 
     figures = evaluation.about["headline"]
     if args.json:

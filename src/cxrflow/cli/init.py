@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from cxrflow.cli.sources import add_source_options, source_options
+from cxrflow.cli.sources import add_source_options, source_options, source_words
 from cxrflow.data.known import MOST_LISTED
 from cxrflow.data.question import UncertainPositiveError
 from cxrflow.errors import InputError
@@ -55,10 +55,7 @@ def run(args: argparse.Namespace) -> int:
 def _command(args: argparse.Namespace, positive: str) -> str:
     words = ["cxrflow", "init", str(args.folder), "--data", str(args.data)]
     words += ["--recipe", args.recipe] if args.recipe != "default" else []
-    words += ["--labels", str(args.labels)] if args.labels else []
-    words += [word for pair in args.column for word in ("--column", "=".join(pair))]
-    words += ["--patient-pattern", args.patient_pattern] if args.patient_pattern else []
-    words += ["--one-image-per-patient"] if args.one_image_per_patient else []
+    words += source_words(args)
     # On its own, -ve would be read as an option.
     words += [f"--positive={positive}"] if positive.startswith("-") else ["--positive", positive]
     return shlex.join(words)

@@ -34,6 +34,14 @@ def source_options(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def source_words(args: argparse.Namespace) -> list[str]:
+    """Those options again, for a command that is suggested."""
+    words = ["--labels", str(args.labels)] if args.labels else []
+    words += [word for pair in args.column for word in ("--column", "=".join(pair))]
+    words += ["--patient-pattern", args.patient_pattern] if args.patient_pattern else []
+    return words + ["--one-image-per-patient"] * args.one_image_per_patient
+
+
 def pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key and equals):

@@ -25,7 +25,6 @@ FAULTS = {
 
 EXPECTED = {
     "unlabelled": "no label",
-    "rare_label": "label that under three patients have",
     "discordant_tests": "lab tests disagree",
     "unused_row": "sheet row of a patient with no radiograph",
     "other_file": "report, index or other modality",

@@ -5,7 +5,7 @@ import unicodedata
 
 import pandas as pd
 
-from cxrflow.data.spellings import each
+from cxrflow.data.spellings import each, to_patients
 
 _PLACEHOLDER = r"anon(ymous|ymi[sz]ed)?|unknown|none|removed|n/?a|0+|"
 
@@ -26,7 +26,7 @@ def loose_by_part(ids: pd.Series) -> pd.Series:
 
 def without_placeholders(ids: pd.Series) -> pd.Series:
     """Blank what an anonymiser writes in place of an id."""
-    return ids.mask(ids.str.lower().str.fullmatch(_PLACEHOLDER), "")
+    return to_patients(ids.mask(ids.str.lower().str.fullmatch(_PLACEHOLDER), ""))
 
 
 def qualify(ids: pd.Series, scopes: pd.Series, decoded: pd.Series) -> pd.Series:

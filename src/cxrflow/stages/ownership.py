@@ -46,6 +46,7 @@ def own_outputs() -> dict[str, list[str]]:
 @contextmanager
 def guarded(study: Study, stage: str) -> Iterator[None]:
     """Stop if a user's file lies among any stage's outputs, then note what this stage writes."""
+    writes = own_outputs()[stage] + ["out/placed"] * (stage == "stamp")  # It migrates the split.
     ledger: dict[str, Any] = {"files": {}, "running": []}
     with suppress(FileNotFoundError, ValueError):
         ledger = read_json(study.written)
@@ -54,13 +55,11 @@ def guarded(study: Study, stage: str) -> Iterator[None]:
     found = _files(study, [out for outs in own_outputs().values() for out in outs])
     if not found.items() <= known.items():
         _protect(study, found, known, _locked(study))
-    write_json(study.written, {"files": found, "running": own_outputs()[stage]})
+    write_json(study.written, {"files": found, "running": writes})
     try:
         yield
     finally:
-        write_json(
-            study.written, {"files": found | _files(study, own_outputs()[stage]), "running": []}
-        )
+        write_json(study.written, {"files": found | _files(study, writes), "running": []})
 
 
 def _protect(study: Study, found: Files, written: Files, locked: Files) -> None:

@@ -14,6 +14,7 @@ from cxrflow.identity import folder_identity
 from cxrflow.stages.history_files import keep_pulled_files
 from cxrflow.stages.imported import splits_beside
 from cxrflow.stages.ownership import outputs_in, own_outputs
+from cxrflow.stages.placed import adopt_split
 from cxrflow.stages.registry import Registry
 from cxrflow.stages.results import params_mark
 from cxrflow.stages.study import TEMPLATE, Study
@@ -49,6 +50,7 @@ def run(study: Study) -> None:
     }
     for name, stamp in stamps.items():
         write_text(study.stamps / name, stamp)
+    adopt_split(study)
     keep_pulled_files(study)
     (registry := Registry.open(study)).claim()
     registry.drop_stale_verdict()

@@ -15,16 +15,16 @@ from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 
 from cxrflow.atomic import write_text
+from cxrflow.audit.history import History
 from cxrflow.config import Params, check_params
 from cxrflow.data.first_question import first_question
 from cxrflow.data.question import Question
 from cxrflow.data.sources import Suggestion
 from cxrflow.data.unnamed_labels import describe_unnamed
 from cxrflow.errors import InputError
+from cxrflow.stages.history_files import save_history, with_identity
+from cxrflow.stages.study import TEMPLATE, Study
 
-# A wheel carries the files; an editable install finds them at the repository's root.
-_PACKAGE = Path(__file__).parents[1]
-TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
 FILES = ("dvc.yaml", "MLproject", "conda.yaml", ".dvc/config", ".dvc/.gitignore")
 # What a study writes, or DVC empties, once it runs.
 RESERVED = (
@@ -86,6 +86,7 @@ def create_study(
         files[".dvc/config.local"] = "[core]\n    no_scm = true\n"
     for name, content in (files | {"params.yaml": text.getvalue()}).items():
         write_text(root / name, content)
+    save_history(Study(root), with_identity(History()))
     print("\n".join(filter(None, [question.sentence(), describe_unnamed(unnamed, question)])))
     return params
 
