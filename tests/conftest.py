@@ -9,6 +9,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+LONGEST = ("test_history.py", "test_study.py", "test_manual.py", "test_cluster.py")
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = Path(__file__).resolve().parents[2] / "shared"
@@ -19,7 +22,7 @@ def shared():
 
 def pytest_collection_modifyitems(items):
     """The studies through DVC take longest, so each worker starts on one at once."""
-    items.sort(key=lambda item: item.path.name not in ("test_study.py", "test_manual.py"))
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture(scope="session", autouse=True)

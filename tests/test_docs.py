@@ -18,7 +18,9 @@ DOCS = ROOT / "docs"
 
 
 def test_the_params_page_is_what_the_config_gives():
-    assert (DOCS / "params.md").read_text("utf-8") == runpy.run_path(DOCS / "params.py")["page"]()
+    assert (DOCS / "params.md").read_text("utf-8") == runpy.run_path(str(DOCS / "params.py"))[
+        "page"
+    ]()
 
 
 def test_every_backbone_cut_and_rule_is_documented():

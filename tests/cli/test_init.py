@@ -59,10 +59,9 @@ def test_init_refuses_a_folder_whose_files_git_tracks(init, tmp_path):
 def test_init_works_beside_the_radiographs_and_git_sees_the_history_alone(init, tmp_path):
     (tmp_path / "out").mkdir()
     assert init(["normal", "tb"] * 4, folder=".")[0] == 0
-    (tmp_path / ".cxrflow").mkdir()
-    (tmp_path / ".cxrflow/history").write_text("ours")
-    seen = subprocess.check_output(["git", "status", "--short"], text=True)
-    assert ".cxrflow/" in seen and "xrays" not in seen and "sheet" not in seen
+    seen = subprocess.check_output(["git", "status", "--short", "-uall"], text=True)
+    assert ".cxrflow/history.jsonl" in seen and "local" not in seen
+    assert "xrays" not in seen and "sheet" not in seen
 
 
 def question(root):

@@ -35,7 +35,7 @@ def test_leaks_and_a_missing_class_fail_the_split_suite(cohort_of):
     phase = PhaseData("main", "binary", ("x", "y"), rows, None)
     assert failed(check_split(rows, [phase], ValidateSettings())) == {
         "No patient is on two sides": 2,
-        "Patients who share a picture are on one side": 4,
+        "Patients who may be one person are on one side": 4,
         "No picture is on two sides": 2,
         "Every class of phase main is on every side": 1,
     }

@@ -18,7 +18,7 @@ from pathlib import Path
 from workspace import Workspace
 
 study = Workspace.tiny(Path.cwd())
-study.set("+split.kind=date", "+split.test_from='2020-04-15'")
+study.set("+split.kind=date", "+split.test_from='2021-04-01'")
 study.dvc("repro")
 study.set("train.seed=1", "gate.min_auc=0.99")
 study.dvc("repro")

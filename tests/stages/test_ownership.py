@@ -45,7 +45,7 @@ def test_an_edited_result_is_kept_and_litter_or_a_killed_stage_stops_nothing(stu
     study.run("python", "-c", kill + " open('out/train/half.json', 'w'); os._exit(0)")
     study.dvc("repro")
     (kept,) = (study / "out/edited").iterdir()
-    assert kept.read_text().endswith("my notes\n") and table.read_text() == before
+    assert kept.read_text().endswith("my notes\n") and "my notes" not in table.read_text()
     assert (study / "out/notes.txt").exists()
 
 

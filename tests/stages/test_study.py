@@ -359,12 +359,12 @@ def test_the_ui_shows_the_runs_and_the_alias(study):
         pytest.skip("needs Chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
-    with study.serving("cxrflow", "ui") as (server, address), sync_playwright() as playwright:
+    with study.serving("cxrflow", "ui") as (printed, address), sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_default_timeout(90_000)
         page.goto(f"{address}/#/models/small")
         page.get_by_text("staging").first.wait_for()
-        page.goto(server.stdout.readline().split()[1].decode())
+        page.goto(printed.split()[1])
         page.get_by_text("resnet18-02").first.wait_for()
         assert "-of-" in page.get_by_text("ensemble-").first.inner_text()
 

@@ -11,6 +11,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -139,13 +140,14 @@ class Workspace:
 
     @contextmanager
     def serving(self, *command, **variables):
+        """Yields the first line that the server printed, and its address."""
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         server = subprocess.Popen(
             [*command, "--port", str(port)],
             cwd=self.root,
             env=environment() | variables,
-            stdout=subprocess.PIPE,
+            stdout=(log := tempfile.TemporaryFile()),  # noqa: SIM115
             start_new_session=True,
         )
         try:
@@ -154,10 +156,14 @@ class Workspace:
                     if probe.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.2)
-            yield server, f"http://127.0.0.1:{port}"
+            yield (
+                os.pread(log.fileno(), 2000, 0).decode().partition("\n")[0],
+                f"http://127.0.0.1:{port}",
+            )
         finally:
             os.killpg(server.pid, 15)
             server.wait()
+            log.close()
 
 
 def trained(output):

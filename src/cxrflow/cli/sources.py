@@ -23,6 +23,16 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="state that radiographs with no patient id are all of different people",
     )
+    parser.add_argument(
+        "--ids-per-site", action="store_true", help="state that each site numbers its own patients"
+    )
+    parser.add_argument(
+        "--confirm-patient",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="state that this id is one patient, though its sexes or ages disagree; '*' for all",
+    )
 
 
 def source_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -30,6 +40,8 @@ def source_options(args: argparse.Namespace) -> dict[str, Any]:
     return {
         "patient_pattern": args.patient_pattern,
         "one_image_per_patient": args.one_image_per_patient,
+        "ids_per_site": args.ids_per_site,
+        "confirmed_patients": tuple(args.confirm_patient),
         "columns": dict(args.column),
     }
 
@@ -39,6 +51,8 @@ def source_words(args: argparse.Namespace) -> list[str]:
     words = ["--labels", str(args.labels)] if args.labels else []
     words += [word for pair in args.column for word in ("--column", "=".join(pair))]
     words += ["--patient-pattern", args.patient_pattern] if args.patient_pattern else []
+    words += [word for patient in args.confirm_patient for word in ("--confirm-patient", patient)]
+    words += ["--ids-per-site"] * args.ids_per_site
     return words + ["--one-image-per-patient"] * args.one_image_per_patient
 
 

@@ -19,7 +19,8 @@ CHOICES = (
     "If a cell is mistyped, correct it. If each site or source numbers its own patients, set "
     "`ids_per_site: true` under each source in params.yaml. If an anonymiser wrote the id, give "
     "the true ones in a sheet or with `patient_pattern`. If it is one patient, list the id under "
-    f'the source: `confirmed_patients: ["ID"]`, or ["{EVERY_ID}"] for all.'
+    f'the source: `confirmed_patients: ["ID"]`, or ["{EVERY_ID}"] for all. For init, check and '
+    "external these are --ids-per-site, --patient-pattern and --confirm-patient."
 )
 
 

@@ -42,6 +42,8 @@ def describe_source(
     *,
     patient_pattern: str | None = None,
     one_image_per_patient: bool = False,
+    ids_per_site: bool = False,
+    confirmed_patients: tuple[str, ...] = (),
     columns: Mapping[str, str] | None = None,
 ) -> Source:
     """The params of a source given on a command line."""
@@ -51,6 +53,8 @@ def describe_source(
             labels=os.path.normpath(Path(labels).absolute()) if labels else None,
             patient_pattern=patient_pattern,
             one_image_per_patient=one_image_per_patient,
+            ids_per_site=ids_per_site,
+            confirmed_patients=confirmed_patients,
             columns=dict(columns or {}),
         )
     except ValidationError as error:
