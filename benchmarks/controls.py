@@ -19,10 +19,10 @@ import pydicom
 from dvc.utils.hydra import apply_overrides
 
 from cxrflow.data.phantoms import draw_phantoms
-from cxrflow.data.sources import suggest
+from cxrflow.data.sources.layouts import suggest
 from cxrflow.stages import STAGES
-from cxrflow.stages.study import Study
-from cxrflow.stages.template import create_study
+from cxrflow.study.layout import Study
+from cxrflow.study.template import create_study
 
 PATIENTS, SIZE = 240, 128
 LINKED = 0.9

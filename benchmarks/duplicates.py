@@ -21,7 +21,13 @@ import pandas as pd
 from PIL import Image
 
 from cxrflow.data.duplicates import find_pictures
-from cxrflow.data.fingerprints import FILES_PER_PART, FINGERPRINT, SPOTS, cache, fingerprints
+from cxrflow.data.duplicates.fingerprints import (
+    FILES_PER_PART,
+    FINGERPRINT,
+    SPOTS,
+    cache,
+    fingerprints,
+)
 from cxrflow.data.store import ImageStore
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

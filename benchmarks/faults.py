@@ -25,8 +25,8 @@ from dvc.utils.hydra import apply_overrides
 from measuring import measure
 
 from cxrflow.atomic import read_json, remove
-from cxrflow.data.file_hashes import file_stamp
 from cxrflow.data.phantoms import draw_phantoms
+from cxrflow.data.store.file_hashes import file_stamp
 from cxrflow.digest import digest_files
 from cxrflow.stages import STAGES
 

@@ -16,9 +16,9 @@ from dvc.utils.hydra import apply_overrides
 from measuring import measure
 
 from cxrflow.atomic import remove
+from cxrflow.data.cohort.phases import read_phase, write_phase
 from cxrflow.data.phantoms import draw_phantoms
-from cxrflow.data.phases import read_phase, write_phase
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 IMAGES_PER_PATIENT = 2.3
 OVERRIDES = ["data.size=64", "train.size=64", "train.backbones.0.members=2", "train.fit.epochs=2"]

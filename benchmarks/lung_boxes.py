@@ -8,15 +8,15 @@ import pandas as pd
 
 from cxrflow.data.annotations.gather import gather
 from cxrflow.localization.boxes import by_image, iou
-from cxrflow.models.contents import Contents
-from cxrflow.stages.study import Study
+from cxrflow.models.contents import ModelManifest
 from cxrflow.stats.estimate import Estimate
 from cxrflow.stats.mean import clustered_mean
+from cxrflow.study.layout import Study
 
 
 def crop_overlap(study: Study, file: Path) -> Iterator[Estimate]:
     """The mean IoU of the crop, and then of the crop less its margin."""
-    contents = Contents.read(study.cropper)
+    contents = ModelManifest.read(study.cropper)
     rows = pd.read_parquet(study.radiographs).query("split == 'test'")
     rows = rows.merge(pd.read_parquet(study.boxes)).set_index("image_id", drop=False)
     images = rows[["image_id", "width", "height"]].astype({"width": float, "height": float})

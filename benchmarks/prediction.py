@@ -17,8 +17,8 @@ from time_to_auc import write_manifest
 from cxrflow import read_radiograph
 from cxrflow.atomic import remove
 from cxrflow.data.phantoms.files import dicom_bytes
-from cxrflow.serving import Scorer
-from cxrflow.stages.study import Study
+from cxrflow.serving.scorer import Scorer
+from cxrflow.study.layout import Study
 
 PICTURES, REPEATS = 250, 4
 ROWS, COLUMNS = 2500, 2048

@@ -19,7 +19,7 @@ from cxrflow import auc
 from cxrflow.atomic import read_json, write_text
 from cxrflow.report.blocks import estimate_of, interval, rate
 from cxrflow.report.heat_maps import verdicts
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 HERE = Path(__file__).parent
 LUNG_BOXES = "cohen/generalblockchain_lung_boxes/annotations/annotations.json"

@@ -21,9 +21,9 @@ import yaml
 from duplicates import CountingStore, pool, synthesise
 
 from cxrflow.config import Params
-from cxrflow.data import header
-from cxrflow.data.fingerprints import FILES_PER_PART, SPOTS, cache, fingerprints
-from cxrflow.stages.study import Study
+from cxrflow.data.duplicates.fingerprints import FILES_PER_PART, SPOTS, cache, fingerprints
+from cxrflow.data.images import header
+from cxrflow.study.layout import Study
 
 SIZES = (20_000, 200_000)
 PARAMS = {field.alias or name: {} for name, field in Params.model_fields.items()} | {

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from cxrflow.evaluation.readers import against_model
+from cxrflow.evaluation.scored import Scored
 from cxrflow.stats.auc import class_aucs, compare_auc, macro_auc, unpaired
 from cxrflow.stats.bootstrap import Bootstrap
 from cxrflow.stats.estimate import wald
 from cxrflow.stats.measures import MEASURES, measure
-from cxrflow.stats.readers import against_model
-from cxrflow.stats.scored import Scored
 
 
 def cohort(random, patients, correlation, share=0.5):

@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 
 from cxrflow.atomic import write_json
 from cxrflow.data.phantoms import draw_phantoms
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 # In the order of their names, `lungs` comes before the study that reuses its U-Net.
 PLANS = {file.stem: file for file in sorted(Path(__file__).with_name("studies").iterdir())}

@@ -16,13 +16,13 @@ import pandas as pd
 from dvc.utils.hydra import apply_overrides
 
 from cxrflow.atomic import remove
-from cxrflow.data.phases import read_phase
-from cxrflow.data.settings import Source
-from cxrflow.data.sources import open_source
+from cxrflow.data.cohort.phases import read_phase
+from cxrflow.data.sources.layouts import open_source
+from cxrflow.data.sources.settings import Source
 from cxrflow.digest import digest
 from cxrflow.records import read_records
-from cxrflow.stages.study import Study
 from cxrflow.stats.auc import macro_auc
+from cxrflow.study.layout import Study
 from cxrflow.training.scoring import read_scores
 
 WITHIN, SEEDS = 0.005, (0, 1, 2)

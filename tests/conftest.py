@@ -4,7 +4,9 @@ import pytest
 from hypothesis import settings
 
 import cxrflow  # noqa: F401  (switches telemetry off before any test imports MLflow or DVC)
+from cxrflow.log import show_log
 
+show_log()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -6,7 +6,7 @@ import pytest
 
 from cxrflow.data import radiograph
 from cxrflow.data.phantoms import draw_phantoms
-from cxrflow.serving import Scorer
+from cxrflow.serving.scorer import Scorer
 
 
 @pytest.fixture(scope="module")

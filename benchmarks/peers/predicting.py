@@ -16,7 +16,7 @@ from pydicom.pixels import apply_modality_lut, apply_voi_lut
 from torchvision import transforms
 
 from cxrflow.models.classifier import Classifier
-from cxrflow.models.contents import Contents, member_file
+from cxrflow.models.contents import ModelManifest, member_file
 from cxrflow.models.storage import load_network
 
 
@@ -33,7 +33,7 @@ def read(path, transform):
 def main():
     folder, files = Path(sys.argv[1]), sorted(Path(sys.argv[2]).iterdir())
     members = [
-        load_network(Classifier, member_file(folder, m)) for m in Contents.read(folder).members
+        load_network(Classifier, member_file(folder, m)) for m in ModelManifest.read(folder).members
     ]
     size = members[0].design.preprocessing.size
     transform = transforms.Compose([transforms.Resize((size, size)), transforms.ToTensor()])

@@ -21,7 +21,7 @@ _EXPORTS = {
     "average_precision": "cxrflow.localization.precision",
     "compare_auc": "cxrflow.stats.auc",
     "read_boxes": "cxrflow.data.annotations",
-    "read_manifest": "cxrflow.data.manifest",
+    "read_manifest": "cxrflow.data.sheets.manifest",
     "read_radiograph": "cxrflow.data.radiograph",
     "staple": "cxrflow.localization.staple",
 }

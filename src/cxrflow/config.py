@@ -10,15 +10,15 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from ruamel.yaml import YAML
 
 from cxrflow.audit.settings import AuditSettings, GateSettings
-from cxrflow.data.cohort import CohortSettings
-from cxrflow.data.expectations import ValidateSettings
-from cxrflow.data.phases import Phase
-from cxrflow.data.settings import DataSettings
-from cxrflow.data.split import SplitSettings
+from cxrflow.data.cohort.expectations import ValidateSettings
+from cxrflow.data.cohort.phases import Phase
+from cxrflow.data.cohort.rules import CohortSettings
+from cxrflow.data.cohort.split import SplitSettings
+from cxrflow.data.sources.settings import DataSettings
 from cxrflow.errors import InputError
+from cxrflow.evaluation.settings import DecisionSettings, EvaluateSettings
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.section import Section
-from cxrflow.stats.settings import DecisionSettings, EvaluateSettings
 from cxrflow.training.settings import (
     ComputeSettings,
     EnsembleSettings,

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from cxrflow.log import log
+
 T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 20
 
@@ -22,4 +24,4 @@ def progress(items: Iterable[T], label: str, total: int) -> Iterator[T]:
         if now - last >= SECONDS_BETWEEN_LINES:
             last = now
             left = tqdm.format_interval((now - start) / done * (total - done))
-            print(f"{label}: {done} of {total}, {left} left", file=sys.stderr, flush=True)
+            log.warning(f"{label}: {done} of {total}, {left} left")

@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 
 from cxrflow.audit import heat
 from cxrflow.audit.groups import audit_groups
+from cxrflow.audit.inputs import AuditInputs, sample
 from cxrflow.audit.metadata import VARIABLES, audit_metadata
 from cxrflow.audit.outside import audit_outside
-from cxrflow.audit.subject import Subject, sample
 from cxrflow.data.store import ImageStore
+from cxrflow.evaluation.scored import Scored
 from cxrflow.localization.settings import MapChoice
 from cxrflow.models.classifier import Classifier, ClassifierDesign
 from cxrflow.models.preprocessing import Preprocessing
 from cxrflow.stats.auc import auc, stratified_auc
 from cxrflow.stats.estimate import Estimate
-from cxrflow.stats.scored import Scored
 
 COUNT = 600
 
@@ -46,8 +46,8 @@ def draw(seed, count=COUNT, *, linked=0.5, skill=2.0, cheat=0.0):
     return Scored("binary", ("no", "yes"), truth[:, None], scores[:, None], patients, rows)
 
 
-def subject(scored, teaching, predictor=None, store=None):
-    return Subject(scored, teaching, predictor, store, MapChoice())
+def subject(scored, probe_train, predictor=None, store=None):
+    return AuditInputs(scored, probe_train, predictor, store, MapChoice())
 
 
 @pytest.mark.parametrize("external", [False, True])
@@ -64,8 +64,8 @@ def subject(scored, teaching, predictor=None, store=None):
     ],
 )
 def test_metadata_fails_only_where_it_could_account_for_the_result(study, verdict, seed, external):
-    teaching = None if external else draw(seed + 100, **study)
-    finding, _ = audit_metadata(subject(draw(seed, **study), teaching))
+    probe_train = None if external else draw(seed + 100, **study)
+    finding, _ = audit_metadata(subject(draw(seed, **study), probe_train))
     assert finding.verdict == verdict
     assert verdict == "pass" or ("vendor alone" in finding.figure and finding.advice)
 
@@ -130,8 +130,8 @@ def predictor():
 def test_a_mark_in_the_corner_fails_lungs_hidden_and_one_in_the_lungs_does_not(
     predictor, patch, verdict
 ):
-    scored, teaching = (draw(seed, 200, linked=1) for seed in (0, 1))
-    finding, _ = audit_outside(subject(scored, teaching, predictor, Marked(patch)))
+    scored, probe_train = (draw(seed, 200, linked=1) for seed in (0, 1))
+    finding, _ = audit_outside(subject(scored, probe_train, predictor, Marked(patch)))
     assert finding.verdict == verdict
 
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from cxrflow.audit import gate
+from cxrflow.audit.finding import Finding
 from cxrflow.audit.settings import GateSettings
-from cxrflow.stats.finding import Finding
-from cxrflow.stats.scored import Scored
+from cxrflow.evaluation.scored import Scored
 
 SETTINGS = GateSettings()
 
@@ -33,9 +33,12 @@ def test_a_candidate_worse_than_staging_or_not_comparable_is_refused():
         "binary", ("no", "yes"), truth, truth + noise, np.arange(200), pd.DataFrame(truth)
     )
     verdicts = [
-        gate.check_rival(candidate, k * truth + noise, "1", SETTINGS).verdict for k in (0.5, 1, 1.5)
+        gate.check_against_staged(candidate, k * truth + noise, "1", SETTINGS).verdict
+        for k in (0.5, 1, 1.5)
     ]
     assert verdicts == ["pass", "pass", "fail"]
     for count in (0, 6):
-        few = gate.check_rival(candidate.take(np.arange(count)), noise[:count], "1", SETTINGS)
+        few = gate.check_against_staged(
+            candidate.take(np.arange(count)), noise[:count], "1", SETTINGS
+        )
         assert (few.verdict, f"only {count} " in few.figure) == ("fail", True)

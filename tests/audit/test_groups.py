@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from cxrflow.audit.groups import audit_groups
+from cxrflow.evaluation.scored import Scored
+from cxrflow.evaluation.settings import EvaluateSettings
 from cxrflow.report.evaluation import evaluate
 from cxrflow.report.figures import FIGURES
-from cxrflow.stats.scored import Scored
-from cxrflow.stats.settings import EvaluateSettings
 
 
 def draw(column, inverted, groups=13):

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cxrflow import InputError
+from cxrflow.audit.finding import Finding
 from cxrflow.audit.history import History, Registered
 from cxrflow.audit.reuse import Reuse, count_reuse, save_test_set
 from cxrflow.audit.staging import Staging
-from cxrflow.stats.finding import Finding
 
 NUMBERS = {"a": "1", "b": "2", "c": "3", "d": "4"}
 

@@ -8,8 +8,8 @@ from mlflow import MlflowClient, MlflowException
 
 from cxrflow.cli.failures import explain
 from cxrflow.errors import InputError
-from cxrflow.stages.study import Study
-from cxrflow.stages.template import TEMPLATE
+from cxrflow.study.layout import Study
+from cxrflow.study.template import TEMPLATE
 from cxrflow.tracking.store import Tracker
 
 

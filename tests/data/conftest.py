@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cxrflow.data.groups import patient_groups
+from cxrflow.data.duplicates.groups import patient_groups
 
 BLANK = [
     "path",

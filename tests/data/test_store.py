@@ -11,9 +11,9 @@ import pytest
 from joblib import Parallel
 from PIL import Image
 
-from cxrflow.data import decoding_pool, file_hashes, radiograph, store
-from cxrflow.data.cached import write_cached
-from cxrflow.data.store import ImageStore
+from cxrflow.data import radiograph, store
+from cxrflow.data.store import ImageStore, decoding_pool, file_hashes
+from cxrflow.data.store.cached import write_cached
 from cxrflow.errors import InputError
 from cxrflow.identity import folder_identity
 
@@ -197,7 +197,8 @@ def test_workers_give_the_same_store(images, paths, monkeypatch, tmp_path):
 KILLED = """
 import os, sys
 from pathlib import Path
-from cxrflow.data import decoding_pool, store
+from cxrflow.data.store import decoding_pool
+from cxrflow.data import store
 store.SHARD_IMAGES, decoding_pool.TRIAL_SECONDS, decode = 64, 1e9, decoding_pool.decode
 decoding_pool.decode = lambda p, n: os.kill(os.getpid(), 9) if p.stem == "150" else decode(p, n)
 store.ImageStore(sys.argv[1], 8).add(sorted(Path(sys.argv[2]).iterdir()))

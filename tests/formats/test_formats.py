@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cxrflow.data.cohort.split import read_split
 from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.data.radiograph import decode
-from cxrflow.data.split import read_split
 from cxrflow.data.store import ImageStore
-from cxrflow.serving import Scorer
+from cxrflow.serving.scorer import Scorer
 
 STORED = Path(__file__).with_name("v1")
 

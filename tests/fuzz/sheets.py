@@ -10,12 +10,12 @@ import openpyxl
 import pandas as pd
 from mutations import WORDS, as_text, few, sometimes_bytes, spoil_rows
 
-from cxrflow.data.manifest import HEADINGS, read_manifest
-from cxrflow.data.table import read_table
-from cxrflow.stats.calls import read_calls
-from cxrflow.stats.predictions import read_predictions
-from cxrflow.stats.scored import Scored
-from cxrflow.stats.settings import EvaluateSettings
+from cxrflow.data.sheets.manifest import HEADINGS, read_manifest
+from cxrflow.data.sheets.table import read_table
+from cxrflow.evaluation.calls import read_calls
+from cxrflow.evaluation.score_file import read_predictions
+from cxrflow.evaluation.scored import Scored
+from cxrflow.evaluation.settings import EvaluateSettings
 
 
 def table(header, row):

@@ -7,6 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cxrflow.evaluation.decision import fit_decision, served_calls
+from cxrflow.evaluation.settings import DecisionSettings
 from cxrflow.localization import heat
 from cxrflow.localization.comparison import Maps, Side, choose_models, score_model
 from cxrflow.localization.settings import LocalizeSettings
@@ -14,9 +16,7 @@ from cxrflow.models.classifier import Classifier, ClassifierDesign
 from cxrflow.models.predictor import score
 from cxrflow.models.preprocessing import Preprocessing
 from cxrflow.report.heat_maps import verdicts
-from cxrflow.stages.heat_maps import _for_agreement
-from cxrflow.stats.decision import fit_decision
-from cxrflow.stats.settings import DecisionSettings
+from cxrflow.study.heat_maps import _for_agreement
 
 
 @pytest.fixture(scope="module")
@@ -153,17 +153,17 @@ def test_a_maps_score_and_call_are_those_that_predict_gives(task, raw):
     decision, raw = rare_decision(task, ("a", "b")), np.array([[1 - raw, raw]])
     served = decision.apply(raw).iloc[0]
     score, call = (served.filter(like=name).iloc[-1] for name in ("score", "high_sensitivity"))
-    assert heat.served_calls(decision, raw, 1) == heat.served_calls(decision, raw, -1)
-    assert heat.served_calls(decision, raw, 1) == (score, call)
+    assert served_calls(decision, raw, 1) == served_calls(decision, raw, -1)
+    assert served_calls(decision, raw, 1) == (score, call)
     if task == "binary":
-        assert heat.served_calls(decision, raw, 0) == (1 - score, not call)
+        assert served_calls(decision, raw, 0) == (1 - score, not call)
 
 
 def test_a_rare_finding_gets_boxes_by_the_served_score_and_operating_point():
     maps, (train, validation, test) = drawn([[1, 3, 5] * 4] * 3)
     raw = {image: 0.02 if image == "test-0" else 0.2 for image in maps.crops}
     rule = np.array([[1 - score, score] for score in raw.values()])
-    scores, calls = heat.served_calls(rare_decision("binary", ("no", "yes")), rule, 1)
+    scores, calls = served_calls(rare_decision("binary", ("no", "yes")), rule, 1)
     maps = replace(
         maps,
         probabilities={"good": raw, "bad": raw},

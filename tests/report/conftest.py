@@ -7,16 +7,16 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
+from cxrflow.audit.finding import Finding
 from cxrflow.audit.reuse import Reuse
-from cxrflow.data.split import SplitSettings
+from cxrflow.data.cohort.split import SplitSettings
+from cxrflow.evaluation.results import Evaluation
+from cxrflow.evaluation.scored import Scored
+from cxrflow.evaluation.settings import DecisionSettings, EvaluateSettings
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.records import Record, flatten
 from cxrflow.report.evaluation import evaluate
 from cxrflow.report.facts import Facts
-from cxrflow.report.results import Evaluation
-from cxrflow.stats.finding import Finding
-from cxrflow.stats.scored import Scored
-from cxrflow.stats.settings import DecisionSettings, EvaluateSettings
 from cxrflow.training.settings import FitSettings, SegmentSettings, TrainSettings
 
 CLASSES = ("=1+1", "<img src=x> $x^$", "**b** [a](b) `$(ls)`; |")

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from cxrflow.report.candidates import threshold_rows
+from cxrflow.audit.finding import Finding
+from cxrflow.evaluation.candidates import threshold_rows
+from cxrflow.evaluation.decision import Decision
 from cxrflow.report.card import model_card
-from cxrflow.stats.decision import Decision
-from cxrflow.stats.finding import Finding
 
 OWN_TAGS = {"h1", "h2", "p", "strong", "ul", "li"}
 

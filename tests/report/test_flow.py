@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from cxrflow.data.cohort import CohortSettings
-from cxrflow.data.flow import flow
+from cxrflow.data.cohort.flow import flow
+from cxrflow.data.cohort.rules import CohortSettings
 from cxrflow.report.methods import methods
 from cxrflow.report.sections import cohort
 

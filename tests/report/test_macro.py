@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 from cxrflow.cli import main
+from cxrflow.evaluation.results import Evaluation
+from cxrflow.evaluation.scored import Scored
+from cxrflow.evaluation.settings import EvaluateSettings
 from cxrflow.report.card import model_card
 from cxrflow.report.evaluation import evaluate
 from cxrflow.report.facts import Facts
-from cxrflow.report.results import Evaluation
 from cxrflow.report.sections import sections_of
-from cxrflow.stats.scored import Scored
-from cxrflow.stats.settings import EvaluateSettings
 
 CLASSES = (*(f"finding{letter}" for letter in "abcdefghijkl"), "hernia", "fibrosis")
 

@@ -3,7 +3,7 @@ import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
-from cxrflow.data.table import read_table
+from cxrflow.data.sheets.table import read_table
 from cxrflow.report.blocks import Table
 from cxrflow.report.manuscript import write_manuscript
 from cxrflow.report.methods import methods

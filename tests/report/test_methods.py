@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from cxrflow.audit.reuse import Reuse
-from cxrflow.data.table import read_table, write_table
+from cxrflow.data.sheets.table import read_table, write_table
 from cxrflow.localization.heat import METHODS
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.report.methods import MAPS, methods

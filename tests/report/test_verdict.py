@@ -2,12 +2,12 @@ from dataclasses import asdict, replace
 
 import pytest
 
+from cxrflow.audit.finding import Finding
 from cxrflow.audit.reuse import Reuse
 from cxrflow.report.blocks import Banner, Table
 from cxrflow.report.facts import Facts
 from cxrflow.report.page import render
 from cxrflow.report.sections import sections_of
-from cxrflow.stats.finding import Finding
 
 
 def outcome(facts):

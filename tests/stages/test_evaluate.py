@@ -16,16 +16,16 @@ from scipy.special import expit, softmax
 from sklearn.metrics import roc_auc_score
 
 from cxrflow.atomic import read_json, write_json, write_text
+from cxrflow.audit.finding import Finding
 from cxrflow.cli import main
-from cxrflow.data.phases import PhaseData, read_phase, write_phase
+from cxrflow.data.cohort.phases import PhaseData, read_phase, write_phase
 from cxrflow.errors import InputError
+from cxrflow.evaluation.decision import fit_decision
 from cxrflow.records import Record, flatten, write_records
 from cxrflow.report.card import model_card
 from cxrflow.stages import evaluate, report
-from cxrflow.stages.chapters import write_chapter
-from cxrflow.stages.study import Study
-from cxrflow.stats.decision import fit_decision
-from cxrflow.stats.finding import Finding
+from cxrflow.study.chapters import write_chapter
+from cxrflow.study.layout import Study
 
 CLASSES = {
     "binary": ("Other pneumonia", "COVID-19"),
@@ -219,9 +219,9 @@ def test_the_report_has_every_section_and_asks_for_nothing_outside(study):
 
 @pytest.mark.parametrize("study", ["binary"], indirect=True)
 def test_the_card_needs_neither_a_registered_version_nor_matplotlib(study):
-    code = "import sys, pathlib; from cxrflow.stages import report, study; "
-    code += "from cxrflow.report.card import model_card; s = study.Study(pathlib.Path()); "
-    code += "s.registered = s.promotion = None; print(model_card(report.gather(s))); "
+    code = "import sys, pathlib; from cxrflow.study import facts, layout; "
+    code += "from cxrflow.report.card import model_card; s = layout.Study(pathlib.Path()); "
+    code += "s.registered = s.promotion = None; print(model_card(facts.gather(s))); "
     code += "assert 'matplotlib' not in sys.modules"
     done = subprocess.run([sys.executable, "-c", code], cwd=study.root, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
@@ -269,7 +269,7 @@ def test_a_mistyped_subgroup_is_refused(tmp_path):
 
 
 def test_a_reading_set_is_blind_and_balanced_and_its_sheet_reads_back(tmp_path, monkeypatch):
-    from cxrflow.stats.reading_set import blind_name
+    from cxrflow.evaluation.reading_set import blind_name
 
     study = draw_study(tmp_path, "binary", calls="set/calls.csv")
     test = read_phase(study.phase_file("last")).side("test").rows

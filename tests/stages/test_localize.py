@@ -10,8 +10,8 @@ from cxrflow.cli import main
 from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.localization.comparison import SERVED
 from cxrflow.stages import STAGES
-from cxrflow.stages.results import phase_scores, read_decision
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
+from cxrflow.study.results import phase_scores, read_decision
 
 
 def test_the_served_ensemble_draws_where_it_calls_the_class(tmp_path, monkeypatch):

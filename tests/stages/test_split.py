@@ -11,12 +11,12 @@ from dvc_data.hashfile.hash import file_md5
 
 from cxrflow.atomic import read_json
 from cxrflow.config import Params
-from cxrflow.data.phases import read_phase
-from cxrflow.data.table import read_table
+from cxrflow.data.cohort.phases import read_phase
+from cxrflow.data.sheets.table import read_table
 from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
 from cxrflow.stages import ingest, split, validate
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 SECTIONS = [field.alias or name for name, field in Params.model_fields.items()]
 PARAMS = dict.fromkeys(SECTIONS) | {

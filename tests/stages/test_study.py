@@ -24,8 +24,8 @@ from cxrflow import read_radiograph
 from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.stages import STAGES
-from cxrflow.stages.readers import read_annotations
-from cxrflow.stages.study import TEMPLATE, Study
+from cxrflow.study.layout import TEMPLATE, Study
+from cxrflow.study.readers import read_annotations
 
 PARAMS = """
 name: small

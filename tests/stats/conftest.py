@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cxrflow.stats.predictions import read_predictions
-from cxrflow.stats.scored import Scored
-from cxrflow.stats.settings import EvaluateSettings
+from cxrflow.evaluation.score_file import read_predictions
+from cxrflow.evaluation.scored import Scored
+from cxrflow.evaluation.settings import EvaluateSettings
 
 
 @pytest.fixture(scope="session")

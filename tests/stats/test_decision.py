@@ -8,8 +8,8 @@ from scipy.special import expit, softmax
 from sklearn.metrics import roc_curve
 
 from cxrflow import InputError
-from cxrflow.stats.decision import Decision, fit_decision
-from cxrflow.stats.settings import DecisionSettings
+from cxrflow.evaluation.decision import Decision, fit_decision
+from cxrflow.evaluation.settings import DecisionSettings
 
 images = st.lists(st.tuples(st.booleans(), st.integers(0, 50)), min_size=2)
 

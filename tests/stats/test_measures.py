@@ -6,10 +6,10 @@ from pytest import approx
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
+from cxrflow.evaluation.performance import auc_intervals, brier_scores, point_rows
 from cxrflow.stats.bootstrap import Bootstrap, percentiles
 from cxrflow.stats.estimate import clopper_pearson, wald
 from cxrflow.stats.measures import MEASURES, RATES, at_prevalence, cells_of, measure
-from cxrflow.stats.performance import auc_intervals, brier_scores, point_rows
 from cxrflow.stats.roc import GRID, band, curve, replicate_aucs
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from cxrflow.errors import InputError
-from cxrflow.stats.predictions import read_predictions
-from cxrflow.stats.settings import EvaluateSettings
+from cxrflow.evaluation.score_file import read_predictions
+from cxrflow.evaluation.settings import EvaluateSettings
 
 
 def truth(tmp_path, text):

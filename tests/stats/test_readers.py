@@ -5,8 +5,14 @@ from pytest import approx
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from cxrflow import InputError
-from cxrflow.stats.calls import read_calls
-from cxrflow.stats.readers import against_model, kappa_rows, mcnemar, reader_auc_rows, reader_rows
+from cxrflow.evaluation.calls import read_calls
+from cxrflow.evaluation.readers import (
+    against_model,
+    kappa_rows,
+    mcnemar,
+    reader_auc_rows,
+    reader_rows,
+)
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ from pytest import approx
 from scipy.stats import norm
 
 from cxrflow import compare_auc
+from cxrflow.evaluation.makeup import makeup_tables
+from cxrflow.evaluation.subgroups import groupings, holm, subgroup_tables
 from cxrflow.stats.auc import unpaired
-from cxrflow.stats.makeup import makeup_tables
-from cxrflow.stats.subgroups import groupings, holm, subgroup_tables
 
 
 def test_groups_and_their_tests_match_proc(read_reference, expected):

@@ -3,7 +3,7 @@ import pytest
 
 from cxrflow.training.examples import Examples
 from cxrflow.training.jobs import Start
-from cxrflow.training.plan import Lesson, Planner
+from cxrflow.training.plan import PhaseDatasets, Planner
 from cxrflow.training.settings import TrainSettings
 
 
@@ -35,7 +35,7 @@ def lesson():
     patients = (numbers // 4 * 2 + numbers % 2).astype(str)
     every = Examples(Squares(), keys, keys, patients, targets)
     sides = (every[rows] for rows in np.split(numbers, [40, 56]))
-    return Lesson("main", "binary", ("plain", "square"), *sides, None, {})
+    return PhaseDatasets("main", "binary", ("plain", "square"), *sides, None, {})
 
 
 @pytest.fixture

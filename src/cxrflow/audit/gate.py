@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from cxrflow.audit.finding import FAIL, NOT_CHECKED, PASS, Finding
 from cxrflow.audit.settings import GateSettings
+from cxrflow.evaluation.scored import Scored
 from cxrflow.stats.auc import class_aucs, mean_auc, paired
-from cxrflow.stats.finding import FAIL, NOT_CHECKED, PASS, Finding
-from cxrflow.stats.scored import Scored
 
 AUDITS = "audits", "Audits"
 FLOOR = "floor", "Floor"
-RIVAL = "against_staging", "Against staging"
+AGAINST_STAGED = "against_staging", "Against staging"
 ROLLBACK = "rollback", "Rollback"
-RELATIVE = RIVAL[0], ROLLBACK[0]
+RELATIVE = AGAINST_STAGED[0], ROLLBACK[0]
 """The checks that are about other versions, and not about the candidate's own results."""
 FEWEST_PATIENTS = 10
 
@@ -35,8 +35,8 @@ def check_floor(auc: Mapping[str, float | None], settings: GateSettings) -> Find
     return Finding(*FLOOR, FAIL, figure, "Add patients, or improve the model on validation data.")
 
 
-def no_rival() -> Finding:
-    return Finding(*RIVAL, NOT_CHECKED, "No other version was in staging.")
+def no_staged_model() -> Finding:
+    return Finding(*AGAINST_STAGED, NOT_CHECKED, "No other version was in staging.")
 
 
 def held_back() -> Finding:
@@ -47,10 +47,10 @@ def held_back() -> Finding:
 def incomparable(version: str, why: str) -> Finding:
     figure = f"It cannot be compared with version {version}: {why}."
     advice = "Give another question another `name`, go back to its split, or override."
-    return Finding(*RIVAL, FAIL, figure, advice)
+    return Finding(*AGAINST_STAGED, FAIL, figure, advice)
 
 
-def check_rival(
+def check_against_staged(
     candidate: Scored, rival: np.ndarray, version: str, settings: GateSettings
 ) -> Finding:
     """`candidate` holds validation patients that neither trained on; `rival`, staging's scores."""
@@ -65,5 +65,7 @@ def check_rival(
         f"of {gain.difference:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})."
     )
     if gain.difference < -settings.tolerance:
-        return Finding(*RIVAL, FAIL, figure, "Keep the model in staging, or improve this one.")
-    return Finding(*RIVAL, PASS, figure)
+        return Finding(
+            *AGAINST_STAGED, FAIL, figure, "Keep the model in staging, or improve this one."
+        )
+    return Finding(*AGAINST_STAGED, PASS, figure)

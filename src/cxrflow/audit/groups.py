@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
+from cxrflow.audit.finding import FAIL, NOT_CHECKED, PASS, Finding
 from cxrflow.audit.shortcuts import CHANCE, written
-from cxrflow.stats.auc import Auc, unpaired
-from cxrflow.stats.finding import FAIL, NOT_CHECKED, PASS, Finding
-from cxrflow.stats.scored import Scored
-from cxrflow.stats.subgroups import (
+from cxrflow.evaluation.scored import Scored
+from cxrflow.evaluation.subgroups import (
     FEWEST_JUDGED,
     JUDGED,
     against_the_rest,
@@ -14,6 +13,7 @@ from cxrflow.stats.subgroups import (
     falls_short,
     holm,
 )
+from cxrflow.stats.auc import Auc, unpaired
 
 NAME, TITLE = "weakest_group", "Weakest vendor or site"
 

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 import torch
 
+from cxrflow.audit.finding import FAIL, NOT_CHECKED, PASS, Finding
+from cxrflow.audit.inputs import AuditInputs, sample
 from cxrflow.audit.lungs import find_lungs
 from cxrflow.audit.shortcuts import written
-from cxrflow.audit.subject import Subject, sample
 from cxrflow.localization import heat
 from cxrflow.models.classifier import Classifier
 from cxrflow.models.predictor import for_scoring, score
 from cxrflow.stats.estimate import Estimate
-from cxrflow.stats.finding import FAIL, NOT_CHECKED, PASS, Finding
 from cxrflow.stats.mean import clustered_mean
 
 INSIDE = "heat_in_lungs", "Heat in the lungs"
@@ -24,7 +24,7 @@ LEAST_OF_AREA = 0.75
 """Even heat gives the lungs their share of the area. A corner marker leaves them half of that."""
 
 
-def audit_heat(subject: Subject) -> list[Finding]:
+def audit_heat(subject: AuditInputs) -> list[Finding]:
     scored, target = subject.scored, subject.choice.target
     positives = sample(scored.take(scored.targets[:, target]), MOST_IMAGES)
     if positives.counts["patients"] < FEWEST_PATIENTS:
@@ -40,7 +40,9 @@ def audit_heat(subject: Subject) -> list[Finding]:
     return [judge_inside(inside, area.value, cropped=cropped), judge_randomised(alike)]
 
 
-def _measure(subject: Subject, untrained: Classifier, pixels: np.ndarray) -> Iterator[list[float]]:
+def _measure(
+    subject: AuditInputs, untrained: Classifier, pixels: np.ndarray
+) -> Iterator[list[float]]:
     """For each picture: the lungs' share of the heat, their share of the area, and the likeness."""
     choice, members, task = subject.choice, subject.predictor.members, subject.scored.task
     regions, boxes = find_lungs(subject.predictor.cropper, pixels)

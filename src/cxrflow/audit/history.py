@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from cxrflow.audit.finding import Finding
 from cxrflow.digest import digest
 from cxrflow.errors import InputError
-from cxrflow.stats.finding import Finding
 
 
 class Event(BaseModel):

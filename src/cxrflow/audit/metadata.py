@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
+from cxrflow.audit.finding import NOT_CHECKED, Finding
+from cxrflow.audit.inputs import AuditInputs, learn, sample
 from cxrflow.audit.shortcuts import Shortcut, judge, measure
-from cxrflow.audit.subject import Subject, learn, sample
-from cxrflow.stats.finding import NOT_CHECKED, Finding
-from cxrflow.stats.scored import Scored
+from cxrflow.evaluation.scored import Scored
 
 NAME, TITLE = "metadata", "Metadata only"
 VARIABLES = {
@@ -28,12 +28,15 @@ VARIABLES = {
 }
 TOGETHER = "all metadata together"
 MOST_LEVELS, BANDS = 50, 8
-MOST_TEACHING = 20_000
+MOST_PROBE_TRAIN = 20_000
 
 
-def audit_metadata(subject: Subject) -> tuple[Finding, list[Shortcut]]:
-    scored, teaching = subject.scored, subject.teaching and sample(subject.teaching, MOST_TEACHING)
-    table = _variables(scored, teaching)
+def audit_metadata(subject: AuditInputs) -> tuple[Finding, list[Shortcut]]:
+    scored, probe_train = (
+        subject.scored,
+        subject.probe_train and sample(subject.probe_train, MOST_PROBE_TRAIN),
+    )
+    table = _variables(scored, probe_train)
     if table.empty:
         figure = "Every radiograph has the same metadata, or none."
         advice = "Add vendor, site, view, age and sex to the label sheet."
@@ -42,14 +45,14 @@ def audit_metadata(subject: Subject) -> tuple[Finding, list[Shortcut]]:
     features = []
     for column, values in table.items():
         strata = _strata(values)
-        guesses = learn(_rates, strata, scored, teaching)
+        guesses = learn(_rates, strata, scored, probe_train)
         shortcuts += measure(
             scored, f"{VARIABLES[str(column)]} alone", guesses, strata[: len(guesses)]
         )
         numeric = values.dtype == float
         features.append(values.fillna(-1e9) if numeric else pd.get_dummies(strata))
     if len(features) > 1:
-        guesses = learn(_forest, np.column_stack(features).astype(np.float32), scored, teaching)
+        guesses = learn(_forest, np.column_stack(features).astype(np.float32), scored, probe_train)
         shortcuts += measure(scored, TOGETHER, guesses)
     # One variable that fails says more than all of them together.
     single = [one for one in shortcuts if one.variable != TOGETHER and one.accounts_for_it]
@@ -57,9 +60,9 @@ def audit_metadata(subject: Subject) -> tuple[Finding, list[Shortcut]]:
     return judge(NAME, TITLE, single or shortcuts, advice), shortcuts
 
 
-def _variables(scored: Scored, teaching: Scored | None) -> pd.DataFrame:
+def _variables(scored: Scored, probe_train: Scored | None) -> pd.DataFrame:
     """Those that vary. That a value is missing counts as a value: it too can mark a class."""
-    rows = pd.concat([one.rows for one in (scored, teaching) if one], ignore_index=True)
+    rows = pd.concat([one.rows for one in (scored, probe_train) if one], ignore_index=True)
     dates = pd.to_datetime(rows["study_date"], format="%Y-%m-%d", errors="coerce")
     table = rows.assign(
         study_date=(dates - pd.Timestamp(0)).dt.days, aspect=rows["width"] / rows["height"]

@@ -6,27 +6,29 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from cxrflow.audit.finding import Finding
+from cxrflow.audit.inputs import AuditInputs, learn, sample
 from cxrflow.audit.lungs import find_lungs
 from cxrflow.audit.shortcuts import MOST, Shortcut, judge, measure
-from cxrflow.audit.subject import Subject, learn, sample
 from cxrflow.models.predictor import score
-from cxrflow.stats.finding import Finding
 
 NAME, TITLE = "lungs_hidden", "Lungs hidden"
-MOST_TEACHING, MOST_SCORED = 1500, 3000
+MOST_PROBE_TRAIN, MOST_SCORED = 1500, 3000
 THUMBNAIL = 12
 GREY = 128
 
 
-def audit_outside(subject: Subject) -> tuple[Finding, list[Shortcut]]:
+def audit_outside(subject: AuditInputs) -> tuple[Finding, list[Shortcut]]:
     scored = sample(subject.scored, MOST_SCORED)
-    teaching = subject.teaching and sample(subject.teaching, MOST_TEACHING)
-    batches = (batch for one in (scored, teaching) if one for batch in subject.pixels(one, TITLE))
+    probe_train = subject.probe_train and sample(subject.probe_train, MOST_PROBE_TRAIN)
+    batches = (
+        batch for one in (scored, probe_train) if one for batch in subject.pixels(one, TITLE)
+    )
     described = [_describe(subject, pixels) for pixels in batches]
     features, own = (np.concatenate(part) for part in zip(*described, strict=True))
     cropped = subject.predictor.cropper is not None
     shown = "what lies outside the lungs" if cropped else "the image's border"
-    guesses = learn(_ridge, features, scored, teaching)
+    guesses = learn(_ridge, features, scored, probe_train)
     shortcuts = list(measure(scored, f"{shown} alone", guesses))
     # That shows what could be learned there, and this what was. So less of it is enough.
     guesses = own[: len(guesses), -len(scored.names) :]
@@ -38,7 +40,7 @@ def audit_outside(subject: Subject) -> tuple[Finding, list[Shortcut]]:
     return judge(NAME, TITLE, shortcuts, advice), shortcuts
 
 
-def _describe(subject: Subject, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _describe(subject: AuditInputs, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The best member's features, with a thumbnail beside them, and its scores."""
     regions, boxes = find_lungs(subject.predictor.cropper, pixels)
     hidden = np.where(regions, np.uint8(GREY), pixels)

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from cxrflow.audit.finding import FAIL, NOT_CHECKED, PASS, Finding
 from cxrflow.digest import digest
-from cxrflow.stats.finding import FAIL, NOT_CHECKED, PASS, Finding
 
 PICTURES = "overlap_pictures", "Overlap of pictures"
 PATIENTS = "overlap_patients", "Overlap of patients"

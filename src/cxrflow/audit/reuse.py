@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from cxrflow.arrays import check_format
 from cxrflow.atomic import read_json, write_json
 from cxrflow.audit import gate
 from cxrflow.audit.history import History, Judged, Tested
-from cxrflow.data.arrays import check_format
 from cxrflow.digest import digest
 
 FORMAT = 2

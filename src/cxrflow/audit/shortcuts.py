@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cxrflow.audit.finding import FAIL, NOT_CHECKED, PASS, Finding
+from cxrflow.evaluation.scored import Scored
 from cxrflow.stats.auc import Auc, class_aucs, stratified_auc
 from cxrflow.stats.estimate import UNDEFINED, Estimate, Floats, Ints
-from cxrflow.stats.finding import FAIL, NOT_CHECKED, PASS, Finding
-from cxrflow.stats.scored import Scored
 
 CHANCE = 0.5
 # Shares of the model's margin over chance. benchmarks/controls.py holds them to the controls.

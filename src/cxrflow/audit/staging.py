@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from cxrflow.audit import gate
+from cxrflow.audit.finding import FAIL, Finding
 from cxrflow.audit.history import History, Judged, ModelEvent, Registered, Staged
 from cxrflow.errors import InputError
-from cxrflow.stats.finding import FAIL, Finding
 
 ALIAS = "staging"
 Numbers = Mapping[str, str]

@@ -9,6 +9,7 @@ import importlib
 import sys
 
 from cxrflow.cli.failures import explain
+from cxrflow.log import show_log
 
 COMMANDS = {
     "init": "make a study from your radiographs",
@@ -50,6 +51,7 @@ def main(argv: list[str] | None = None) -> int:
             module.configure(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    show_log()
     try:
         return int(args.run(args))
     except Exception as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cxrflow.cli.reading_set import last_phase
 from cxrflow.outputs import output_folder
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from cxrflow.data.annotations.export import PROJECT, export_for_via
-    from cxrflow.stats.reading_set import blind_name
+    from cxrflow.evaluation.reading_set import blind_name
 
     study = Study(Path())
     rows = last_phase(study, args.folder).rows.query("split != 'train'")

@@ -11,7 +11,7 @@ from cxrflow.cli.sources import add_source_options, source_options, source_words
 from cxrflow.outputs import require_free_file
 
 if TYPE_CHECKING:
-    from cxrflow.data.check import Findings
+    from cxrflow.data.sources.check import Findings
 
 SHOWN_PER_CAUSE = 20
 
@@ -31,10 +31,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrflow.data.check import check_source
-    from cxrflow.data.contact_sheet import write_contact_sheet
-    from cxrflow.data.settings import DataSettings
-    from cxrflow.data.sources import describe_source
+    from cxrflow.data.sources.check import check_source
+    from cxrflow.data.sources.contact_sheet import write_contact_sheet
+    from cxrflow.data.sources.layouts import describe_source
+    from cxrflow.data.sources.settings import DataSettings
     from cxrflow.data.store import ImageStore
 
     source = describe_source(args.manifest or args.data, args.labels, **source_options(args))
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print(found: "Findings") -> None:
-    from cxrflow.data.causes import wording
+    from cxrflow.data.sheets.causes import wording
 
     for entry in found.faults:
         print(f"{entry['cause']}: {entry['message']}")

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from cxrflow.cli.sources import pair
 from cxrflow.errors import InputError
+from cxrflow.evaluation.settings import EvaluateSettings
 from cxrflow.outputs import output_file, require_free_file
-from cxrflow.stats.settings import EvaluateSettings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,14 +35,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from cxrflow.atomic import write_text
+    from cxrflow.evaluation.calls import read_calls
+    from cxrflow.evaluation.columns import require
+    from cxrflow.evaluation.comparison import model_row, paired_row, rescored
+    from cxrflow.evaluation.score_file import read_predictions
     from cxrflow.report.blocks import interval, percent
     from cxrflow.report.evaluation import evaluate
     from cxrflow.report.facts import Facts
     from cxrflow.report.page import render
-    from cxrflow.stats.calls import read_calls
-    from cxrflow.stats.columns import require
-    from cxrflow.stats.comparison import model_row, paired_row, rescored
-    from cxrflow.stats.predictions import read_predictions
 
     path, report = args.predictions, args.report or Path(f"{args.predictions.stem}-report.html")
     require_free_file(report, "--report", ".html", ".htm")

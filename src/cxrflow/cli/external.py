@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from cxrflow.cli.sources import add_source_options, pair, source_options
 from cxrflow.errors import InputError
 from cxrflow.outputs import output_folder, require_free_folder
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 if TYPE_CHECKING:
-    from cxrflow.data.cohort import CohortSettings
+    from cxrflow.data.cohort.rules import CohortSettings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,11 +28,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrflow.data.settings import DataSettings
-    from cxrflow.data.sources import describe_source
-    from cxrflow.data.split import read_split
+    from cxrflow.audit.finding import Finding
+    from cxrflow.data.cohort.split import read_split
+    from cxrflow.data.sources.layouts import describe_source
+    from cxrflow.data.sources.settings import DataSettings
     from cxrflow.report.blocks import interval
-    from cxrflow.stats.finding import Finding
 
     require_free_folder(args.folder)
     study = Study(args.study)
@@ -46,8 +46,8 @@ def run(args: argparse.Namespace) -> int:
     data = DataSettings(sources={"external": source}, date_order=args.date_order)
     rules, split = _rules(study, dict(args.rule)), args.split and read_split(args.split)
 
-    from cxrflow.stages.external import validate_externally
-    from cxrflow.stages.registry import choose_model
+    from cxrflow.study.external import validate_externally
+    from cxrflow.study.history.registry import choose_model
 
     uri, caution = choose_model(study, args.model)
     with output_folder(args.folder) as folder:

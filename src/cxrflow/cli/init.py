@@ -5,10 +5,10 @@ import shlex
 from pathlib import Path
 
 from cxrflow.cli.sources import add_source_options, source_options, source_words
-from cxrflow.data.known import MOST_LISTED
-from cxrflow.data.question import UncertainPositiveError
+from cxrflow.data.cohort.question import UncertainPositiveError
 from cxrflow.errors import InputError
-from cxrflow.stages.template import create_study, recipes
+from cxrflow.study.template import create_study, recipes
+from cxrflow.suggestions import MOST_LISTED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrflow.data.sources import suggest
+    from cxrflow.data.sources.layouts import suggest
 
     found = suggest(args.data, args.labels, **source_options(args))
     root = args.folder.resolve()

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, TextIO
 
 from cxrflow.errors import InputError
 from cxrflow.outputs import output_file, output_folder, require_free_file, require_free_folder
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 if TYPE_CHECKING:
-    from cxrflow.models.contents import Contents
+    from cxrflow.models.contents import ModelManifest
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,9 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrflow.data.table import as_csv
-    from cxrflow.serving import Scorer
-    from cxrflow.stages.registry import choose_model
+    from cxrflow.data.sheets.table import as_csv
+    from cxrflow.serving.scorer import Scorer
+    from cxrflow.study.history.registry import choose_model
     from cxrflow.tracking.registry import download
 
     if args.output:
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         stream, overlays = _open(args, stack)
         tables = scorer.score_files(files, maps=bool(overlays))
         if overlays:
-            from cxrflow.report.gallery import with_overlays
+            from cxrflow.report.figures.gallery import with_overlays
 
             tables = with_overlays(tables, overlays)
         for table in tables:
@@ -82,14 +82,14 @@ def _open(args: argparse.Namespace, stack: ExitStack) -> tuple[TextIO, Path | No
     return stack.enter_context(file.open("w", encoding="utf-8")), overlays
 
 
-def _meaning(contents: "Contents") -> str | None:
+def _meaning(contents: "ModelManifest") -> str | None:
     if contents.task == "binary":
         return f"A high `score` means {contents.classes[1]}, and a low one {contents.classes[0]}."
     return "Each `score_` column is for the class that it names." if contents.members else None
 
 
 def _files(paths: list[Path]) -> Iterator[Path]:
-    from cxrflow.data.files import list_files
+    from cxrflow.data.sources.files import list_files
 
     for path in paths:
         found = list(map(Path, list_files(path).path)) if path.is_dir() else [path]

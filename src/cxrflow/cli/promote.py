@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cxrflow.atomic import remove
 from cxrflow.errors import InputError
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 LONGEST_REASON = 2000
 SHORTEST_ID = 5
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from cxrflow.stages import run_stage
-    from cxrflow.stages.results import is_audited, params_mark
+    from cxrflow.study.results import is_audited, params_mark
 
     study, reason = Study(args.study), args.override and args.override.strip()
     with study.alone():
@@ -69,9 +69,9 @@ def _check_reason(study: Study, reason: str) -> None:
 
 
 def _roll_back(study: Study, args: argparse.Namespace) -> str:
-    from cxrflow.stages.history_files import keep_pulled_files
-    from cxrflow.stages.ownership import guarded
-    from cxrflow.stages.registry import Registry
+    from cxrflow.study.history.files import keep_pulled_files
+    from cxrflow.study.history.registry import Registry
+    from cxrflow.study.ownership import guarded
 
     with guarded(study, "promote"):
         keep_pulled_files(study)

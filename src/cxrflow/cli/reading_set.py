@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from cxrflow.errors import InputError
 from cxrflow.outputs import output_folder, require_free_folder
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 if TYPE_CHECKING:
-    from cxrflow.data.phases import PhaseData
+    from cxrflow.data.cohort.phases import PhaseData
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def last_phase(study: Study, folder: Path) -> "PhaseData":
     """The study's question, to be exported to a `folder` that must be new."""
-    from cxrflow.data.phases import read_phase
+    from cxrflow.data.cohort.phases import read_phase
 
     phase = study.phase_file(study.params.phases[-1].name)
     if not phase.is_file():
@@ -33,10 +33,10 @@ def run(args: argparse.Namespace) -> int:
     from PIL import Image
 
     from cxrflow.data.radiograph import read_radiograph
-    from cxrflow.data.table import write_table
+    from cxrflow.data.sheets.table import write_table
+    from cxrflow.evaluation.reading_set import blind_name, choose_reading_set
+    from cxrflow.evaluation.scored import number_patients
     from cxrflow.progress import progress
-    from cxrflow.stats.reading_set import blind_name, choose_reading_set
-    from cxrflow.stats.scored import number_patients
 
     study = Study(Path.cwd())
     test, seed = last_phase(study, args.folder).side("test"), study.params.evaluate.seed

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from cxrflow.stages import STAGES, run_stage
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from cxrflow.errors import InputError
-from cxrflow.stages.study import Study
+from cxrflow.study.layout import Study
 
 if TYPE_CHECKING:
     from cxrflow.tracking.store import Tracker

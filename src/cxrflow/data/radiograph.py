@@ -13,10 +13,10 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
-from cxrflow.data.decoding.bitmap import bitmap_format, read_bitmap
-from cxrflow.data.decoding.blank import GRID, is_blank
-from cxrflow.data.decoding.dicom import is_dicom, read_dicom
-from cxrflow.data.decoding.picture import MAX_BYTES, Pixels, Radiograph, damaged, halve, too_large
+from cxrflow.data.images.bitmap import bitmap_format, read_bitmap
+from cxrflow.data.images.blank import GRID, is_blank
+from cxrflow.data.images.dicom import is_dicom, read_dicom
+from cxrflow.data.images.picture import MAX_BYTES, Pixels, Radiograph, damaged, halve, too_large
 from cxrflow.errors import InputError
 
 __all__ = ["DECODER_VERSION", "Radiograph", "decode", "opened", "read_radiograph"]

@@ -10,8 +10,7 @@ import cv2
 import numpy as np
 
 from cxrflow.localization.precision import NO_DETECTIONS
-from cxrflow.stats.decision import Decision
-from cxrflow.stats.estimate import Bools, Floats
+from cxrflow.stats.estimate import Floats
 
 GRID = 128
 """A heat map covers the whole radiograph with this many cells a side."""
@@ -50,17 +49,6 @@ def of_members(
     """The mean of the members' scaled maps, without their values under 20% (Rajaraman 2020)."""
     placed = [place(METHODS[method](maps, target, task), crop) for maps in activations]
     return np.mean([heat * (heat >= NOISE) for heat in placed], axis=0)
-
-
-def served_calls(decision: Decision, raw: Floats, target: int) -> tuple[Floats, Bools]:
-    """The mapped class's served score, and its call at the first operating point.
-
-    `raw` is the ensemble rule's (images, classes). Each result has one entry per image.
-    """
-    scores, calls = decision.scores(raw), next(iter(decision.calls(raw).values()))
-    if decision.task == "binary":
-        scores, calls = np.hstack([1 - scores, scores]), np.hstack([~calls, calls])
-    return scores[:, target], calls[:, target]
 
 
 def boxes_of(heat: Floats, threshold: float, score: float, size: Floats) -> Floats:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from cxrflow.arrays import check_format
 from cxrflow.atomic import read_json, write_json
-from cxrflow.data.arrays import check_format
 
 FORMAT = 1
 BATCH = 16
@@ -20,7 +20,7 @@ WEIGHTS = "weights.safetensors"
 
 
 @dataclass(frozen=True)
-class Contents:
+class ModelManifest:
     """What a model's folder says of itself, in model.json."""
 
     stored_size: int
@@ -40,7 +40,7 @@ class Contents:
             shutil.copyfile(cropper, folder / CROPPER)
 
     @classmethod
-    def read(cls, folder: Path) -> "Contents":
+    def read(cls, folder: Path) -> "ModelManifest":
         fields = read_json(folder / "model.json")
         check_format(folder, fields.pop("format"), FORMAT)
         return cls(**fields)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from cxrflow.errors import InputError
+from cxrflow.log import log
 
 CPU = torch.device("cpu")
 OTHER_BUILD = "install a build of PyTorch that supports this GPU (pytorch.org/get-started)"
@@ -146,4 +146,4 @@ def _forward_and_backward(device: torch.device, bfloat16: bool) -> None:
 
 @cache
 def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    log.warning(line)

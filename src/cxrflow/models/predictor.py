@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from cxrflow.models.classifier import Classifier
-from cxrflow.models.contents import CROPPER, Contents, member_file
+from cxrflow.models.contents import CROPPER, ModelManifest, member_file
 from cxrflow.models.cropper import Cropper
 from cxrflow.models.device import pick_device, place
 from cxrflow.models.folding import folded
@@ -54,7 +54,7 @@ class Prediction(NamedTuple):
 
 class Predictor:
     def __init__(self, folder: Path) -> None:
-        self.contents = contents = Contents.read(folder)
+        self.contents = contents = ModelManifest.read(folder)
         files = (member_file(folder, name) for name in contents.members)
         self.members = [for_scoring(load_network(Classifier, file)) for file in files]
         self.cropper = None

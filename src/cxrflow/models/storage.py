@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from cxrflow.data.arrays import read_arrays, write_arrays
+from cxrflow.arrays import read_arrays, write_arrays
 from cxrflow.models.classifier import Classifier, ClassifierDesign
 from cxrflow.models.contents import FORMAT
 from cxrflow.models.preprocessing import Preprocessing

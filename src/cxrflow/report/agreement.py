@@ -20,8 +20,8 @@ from cxrflow.report.blocks import (
     table,
 )
 from cxrflow.report.figures import agreement as figures
+from cxrflow.report.figures.plotting import draw
 from cxrflow.report.page import as_html
-from cxrflow.report.plotting import draw
 from cxrflow.stats.measures import CELLS
 
 Tables = Mapping[str, pd.DataFrame]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from cxrflow.audit.finding import FAIL, PASS
+from cxrflow.evaluation.candidates import FIXED
+from cxrflow.evaluation.scored import MACRO
 from cxrflow.report.blocks import count, estimate_of, interval, listed, number
 from cxrflow.report.facts import NOTICE, Facts
 from cxrflow.report.macro import averaged_classes, share_averaged
 from cxrflow.report.markdown import as_text, within
-from cxrflow.report.phrases import FIXED, both_rates, counted, ensemble
-from cxrflow.stats.finding import FAIL, PASS
-from cxrflow.stats.scored import MACRO
+from cxrflow.report.phrases import both_rates, counted, ensemble
 
 AUDITS = 1450
 QUESTIONS = {

@@ -1,22 +1,22 @@
 """One evaluation, for a study or for a table of anyone's scores: figures, tables and plots."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
+from cxrflow.evaluation import performance, readers
+from cxrflow.evaluation.makeup import makeup_tables
+from cxrflow.evaluation.performance import Row
+from cxrflow.evaluation.results import Evaluation
+from cxrflow.evaluation.scored import Scored
+from cxrflow.evaluation.subgroups import subgroup_tables
+from cxrflow.log import log
 from cxrflow.report.figures import FIGURES
+from cxrflow.report.figures.plotting import Material, draw
 from cxrflow.report.macro import left_out_note
-from cxrflow.report.plotting import Material, draw
-from cxrflow.report.results import Evaluation
-from cxrflow.stats import performance, readers
 from cxrflow.stats.estimate import UNDEFINED, Floats
-from cxrflow.stats.makeup import makeup_tables
 from cxrflow.stats.measures import RATES, measure
-from cxrflow.stats.performance import Row
-from cxrflow.stats.scored import Scored
-from cxrflow.stats.subgroups import subgroup_tables
 
 
 def headline(scored: Scored) -> dict[str, Any]:
@@ -79,5 +79,5 @@ def evaluate(
     figures = {name: svg for name, plot in FIGURES.items() if (svg := draw(plot, material))}
     evaluation = Evaluation(about, tables, figures)
     if note := left_out_note(evaluation):
-        print(note, file=sys.stderr)  # Not on stdout, which `--json` keeps for JSON.
+        log.warning(note)  # Not on stdout, which `--json` keeps for JSON.
     return evaluation

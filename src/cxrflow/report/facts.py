@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from cxrflow.audit.finding import FAIL
 from cxrflow.audit.reuse import Reuse
+from cxrflow.evaluation.makeup import ALL
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.records import Record
 from cxrflow.report.blocks import Block, Picture, Table, table
-from cxrflow.report.results import Evaluation
-from cxrflow.stats.finding import FAIL
-from cxrflow.stats.makeup import ALL
 
 NOTICE = "For research use. Not a medical device."
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from cxrflow.audit.finding import FAIL, Finding
 from cxrflow.audit.history import Judged, ModelEvent, Staged
 from cxrflow.audit.reuse import Reuse
 from cxrflow.audit.staging import ALIAS, Numbers, Staging
 from cxrflow.report.blocks import count
 from cxrflow.report.markdown import as_text, within
-from cxrflow.stats.finding import FAIL, Finding
 
 MOST_CHARACTERS = 4800
 MOVES = {

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.report.blocks import listed
-from cxrflow.report.results import Evaluation
 
 
 def averaged_classes(evaluation: Evaluation) -> tuple[list[str], list[str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.atomic import write_text, writing
-from cxrflow.data.table import write_table
+from cxrflow.data.sheets.table import write_table
 from cxrflow.report.blocks import Picture, Table
 from cxrflow.report.facts import Facts
 from cxrflow.report.methods import methods

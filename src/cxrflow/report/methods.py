@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from cxrflow.audit.finding import NOT_CHECKED
 from cxrflow.records import Record
 from cxrflow.report.blocks import count, listed
 from cxrflow.report.facts import Facts
-from cxrflow.report.flow import of_radiographs
+from cxrflow.report.figures.flow import of_radiographs
 from cxrflow.report.history import earlier_attempts
 from cxrflow.report.phrases import counted, ensemble, span, starts
-from cxrflow.stats.finding import NOT_CHECKED
 
 OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 SPLITS = {

@@ -9,7 +9,6 @@ from cxrflow.report.facts import Facts
 
 STARTS = {"imagenet": "ImageNet weights", "random": "random weights", "file": "supplied weights"}
 RULES = {"weighted": "weighted mean"}
-FIXED = "fixed, on the uncalibrated score"
 
 
 def span(values: Iterable[float], style: str = ",.0f") -> str:

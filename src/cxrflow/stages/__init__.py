@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cxrflow.stages.study import Study
+    from cxrflow.study.layout import Study
 
 STAGES = (
     "stamp",
@@ -27,7 +27,7 @@ STAGES = (
 
 
 def run_stage(study: "Study", name: str, **options: Any) -> None:
-    from cxrflow.stages.ownership import guarded
+    from cxrflow.study.ownership import guarded
 
     with guarded(study, name):
         importlib.import_module(f"{__name__}.{name}").run(study, **options)

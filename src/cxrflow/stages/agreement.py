@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from cxrflow.stages.chapters import write_chapter
-from cxrflow.stages.study import Study
+from cxrflow.log import log
+from cxrflow.study.chapters import write_chapter
+from cxrflow.study.layout import Study
 
 
 def run(study: Study) -> None:
@@ -29,4 +30,4 @@ def run(study: Study) -> None:
     sections = agreement.sections(result.about, tables).items()
     blocks = [*summary, *(block for title, own in sections for block in [Heading(title), *own])]
     write_chapter(study.agreement, blocks, tables, agreement.kappas(tables))
-    print(*summary, "Wrote out/agreement.", sep="\n")
+    log.info("\n".join([*summary, "Wrote out/agreement."]))

@@ -7,19 +7,20 @@ import pandas as pd
 
 from cxrflow.atomic import read_json, write_json, writing
 from cxrflow.audit.battery import audit_shortcuts
+from cxrflow.audit.finding import Finding
+from cxrflow.audit.inputs import AuditInputs
 from cxrflow.audit.overlap import audit_patients, audit_pictures, split_mark
-from cxrflow.audit.subject import Subject
-from cxrflow.data.seen import UNKNOWN, Seen
-from cxrflow.data.split import read_split
+from cxrflow.data.cohort.split import read_split
+from cxrflow.data.duplicates.training_fingerprints import UNKNOWN, TrainingFingerprints
+from cxrflow.data.sheets.table import write_table
 from cxrflow.data.store import ImageStore
-from cxrflow.data.table import write_table
 from cxrflow.localization.settings import MapChoice
+from cxrflow.log import log
 from cxrflow.models.predictor import Predictor
-from cxrflow.stages import history
-from cxrflow.stages.imported import splits_beside
-from cxrflow.stages.results import phase_scores, read_decision, results_mark
-from cxrflow.stages.study import Study
-from cxrflow.stats.finding import Finding
+from cxrflow.study import overlap as history
+from cxrflow.study.imported import splits_beside
+from cxrflow.study.layout import Study
+from cxrflow.study.results import phase_scores, read_decision, results_mark
 
 ADVICE = "Set split.keep to the split.csv of the study that the reused model comes from."
 
@@ -28,7 +29,7 @@ def run(study: Study) -> None:
     params = study.params
     last = phase_scores(study, params.phases[-1].name)
     decision = read_decision(study)
-    subject = Subject(
+    subject = AuditInputs(
         last.served(decision, params.evaluate.side),
         last.unscored("train"),
         Predictor(study.model),
@@ -42,7 +43,7 @@ def run(study: Study) -> None:
         write_json(folder / study.audited.name, results_mark(study))
         if len(shortcuts):
             write_table(shortcuts, folder / study.shortcuts.name)
-    print(*findings, "Wrote out/audit.", sep="\n")
+    log.info("\n".join([*map(str, findings), "Wrote out/audit."]))
 
 
 def _overlap(study: Study, rows: pd.DataFrame) -> Iterator[Finding]:
@@ -51,7 +52,7 @@ def _overlap(study: Study, rows: pd.DataFrame) -> Iterator[Finding]:
     met, earlier = _shares(held, used, "picture").to_numpy(), history.inherited(study)
     marks = set[str]()
     if earlier:
-        seen = Seen.join(earlier)
+        seen = TrainingFingerprints.join(earlier)
         met = met | history.met(seen, history.prints_of(study, held), held.split)
         marks = set(seen.splits)
     yield audit_pictures(met, whole=UNKNOWN not in marks, advice=ADVICE)

@@ -8,10 +8,11 @@ import pandas as pd
 
 from cxrflow.atomic import write_json, writing
 from cxrflow.errors import InputError
-from cxrflow.models.contents import CROPPER, WEIGHTS, Contents
+from cxrflow.log import log
+from cxrflow.models.contents import CROPPER, WEIGHTS, ModelManifest
 from cxrflow.records import read_records
-from cxrflow.stages.imported import import_model
-from cxrflow.stages.study import Study
+from cxrflow.study.imported import import_model
+from cxrflow.study.layout import Study
 
 
 def run(study: Study) -> None:
@@ -19,10 +20,10 @@ def run(study: Study) -> None:
     summary: dict[str, Any] = {}
     if weights := _weights(study):
         boxes, summary = _crop(study, weights)
-        contents = Contents(study.params.data.size, margin=study.params.segment.margin)
+        contents = ModelManifest(study.params.data.size, margin=study.params.segment.margin)
         with writing(study.cropper) as folder:
             contents.write(folder, [], weights)
-        print(f"Cropped {summary['images']} radiographs; {summary['whole_image']} stay whole.")
+        log.info(f"Cropped {summary['images']} radiographs; {summary['whole_image']} stay whole.")
     with writing(study.boxes) as scratch:
         boxes.to_parquet(scratch, index=False)
     write_json(study.crop_summary, summary)
@@ -30,7 +31,7 @@ def run(study: Study) -> None:
 
 def _weights(study: Study) -> Path | None:
     if uri := study.params.segment.model:
-        from cxrflow.stages.history import inherit
+        from cxrflow.study.overlap import inherit
 
         file = import_model(study, uri) / CROPPER
         inherit(study, [uri], study.crop_history)
@@ -44,7 +45,7 @@ def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     from cxrflow.models.cropper import Cropper
     from cxrflow.models.storage import load_network
     from cxrflow.models.unet import UNet
-    from cxrflow.stages.inputs import CORNERS, examples, outlined
+    from cxrflow.study.inputs import CORNERS, examples, outlined
     from cxrflow.training.lungs import find_boxes, score_cropper
 
     params = study.params

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from cxrflow.atomic import write_json, write_text, writing
-from cxrflow.data.familiar import Familiar
-from cxrflow.data.phases import read_phase
-from cxrflow.models.contents import BATCH, CROPPER, DECISION, FAMILIAR, SEEN, WEIGHTS, Contents
+from cxrflow.data.cohort.phases import read_phase
+from cxrflow.evaluation.decision import fit_decision
+from cxrflow.log import log
+from cxrflow.models.contents import BATCH, CROPPER, DECISION, FAMILIAR, SEEN, WEIGHTS, ModelManifest
 from cxrflow.records import Record, read_records
-from cxrflow.stages import inputs
-from cxrflow.stages.history import seen_by
-from cxrflow.stages.study import Study
-from cxrflow.stats.decision import fit_decision
+from cxrflow.serving.familiarity import OutOfDistributionDetector
+from cxrflow.study import inputs
+from cxrflow.study.layout import Study
+from cxrflow.study.overlap import seen_by
 from cxrflow.training.examples import Examples
-from cxrflow.training.plan import Lesson
+from cxrflow.training.plan import PhaseDatasets
 from cxrflow.training.scoring import read_features, read_scores
 from cxrflow.training.selection import Ensemble, form_ensembles, require_varied, validation_metrics
 
@@ -50,11 +51,13 @@ def run(study: Study) -> None:
     models = [_describe_network(record, records) for record in records.values()]
     models += [_describe_ensemble(each, last, combined[each.name][:count]) for each in ensembles]
     write_json(study.candidates, {"served": served.name, "models": models})
-    print(f"Chose {served.name} on validation data. Wrote {study.model.relative_to(study.root)}.")
+    log.info(
+        f"Chose {served.name} on validation data. Wrote {study.model.relative_to(study.root)}."
+    )
 
 
 def _write_model(
-    study: Study, last: Lesson, served: Ensemble, records: dict[str, Record], raw: np.ndarray
+    study: Study, last: PhaseDatasets, served: Ensemble, records: dict[str, Record], raw: np.ndarray
 ) -> None:
     params, cropped = study.params, study.cropper.exists()
     decision = fit_decision(
@@ -65,8 +68,8 @@ def _write_model(
         task=last.task,
         settings=params.decision,
     )
-    margin = Contents.read(study.cropper).margin if cropped else None
-    contents = Contents(
+    margin = ModelManifest.read(study.cropper).margin if cropped else None
+    contents = ModelManifest(
         params.data.size,
         last.classes,
         last.task,
@@ -80,12 +83,14 @@ def _write_model(
         contents.write(folder, files, study.cropper / CROPPER if cropped else None)
         write_text(folder / DECISION, decision.model_dump_json(indent=1))
         seen_by(study, [phase.name for phase in params.phases], chosen=True).write(folder / SEEN)
-        Familiar.fit(_some(last.train), _some(last.validation)).write(folder / FAMILIAR)
+        OutOfDistributionDetector.fit(_some(last.train), _some(last.validation)).write(
+            folder / FAMILIAR
+        )
 
 
 def _some(examples: Examples) -> Iterator[np.ndarray]:
-    by_lot = examples[examples.by_lot(MOST_DESCRIBED)]
-    return (picture for batch in by_lot.batches(BATCH) for picture in batch.pixels())
+    subsample = examples[examples.subsample(MOST_DESCRIBED)]
+    return (picture for batch in subsample.batches(BATCH) for picture in batch.pixels())
 
 
 def _write_scores(study: Study, phase: str, arrays: dict[str, Any]) -> None:
@@ -110,6 +115,8 @@ def _describe_network(record: Record, records: dict[str, Record]) -> dict[str, A
     )
 
 
-def _describe_ensemble(ensemble: Ensemble, last: Lesson, scores: np.ndarray) -> dict[str, Any]:
+def _describe_ensemble(
+    ensemble: Ensemble, last: PhaseDatasets, scores: np.ndarray
+) -> dict[str, Any]:
     auc = validation_metrics(scores, last.validation, last.task)["auc_validation"]
     return _describe(**asdict(ensemble), phase=last.name, kind="ensemble", validation_auc=auc)

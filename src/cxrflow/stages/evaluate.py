@@ -4,25 +4,23 @@ import pandas as pd
 
 from cxrflow.atomic import read_json, write_json, writing
 from cxrflow.audit.reuse import save_test_set
-from cxrflow.data.table import column_name, write_table
+from cxrflow.data.sheets.table import write_table
 from cxrflow.digest import digest_files
-from cxrflow.errors import InputError
+from cxrflow.evaluation.calls import read_calls
+from cxrflow.evaluation.candidates import calibration_note, model_tables, threshold_rows
+from cxrflow.evaluation.performance import reliability_rows, roc_rows
+from cxrflow.evaluation.phase_scores import prediction_table
+from cxrflow.evaluation.readers import Readings
+from cxrflow.evaluation.scored import Scored
+from cxrflow.log import log
 from cxrflow.report.blocks import interval
-from cxrflow.report.candidates import calibration_note, model_tables, threshold_rows
 from cxrflow.report.evaluation import evaluate, headline
 from cxrflow.report.figures.models import search
-from cxrflow.report.plotting import draw
-from cxrflow.stages.history_files import load_history, save_history
-from cxrflow.stages.readers import without_names
-from cxrflow.stages.results import LEADING, phase_scores, read_decision
-from cxrflow.stages.study import Study
-from cxrflow.stats.calls import read_calls
-from cxrflow.stats.decision import Decision
-from cxrflow.stats.performance import reliability_rows, roc_rows
-from cxrflow.stats.phase_scores import PhaseScores
-from cxrflow.stats.readers import Readings
-from cxrflow.stats.scored import Scored
-from cxrflow.stats.subgroups import STANDARD
+from cxrflow.report.figures.plotting import draw
+from cxrflow.study.history.files import load_history, save_history
+from cxrflow.study.layout import Study
+from cxrflow.study.readers import without_names
+from cxrflow.study.results import LEADING, phase_scores, read_decision
 
 PLOTS = {
     "roc": (roc_rows, ["false_positive_rate", "sensitivity"]),
@@ -70,32 +68,11 @@ def run(study: Study) -> None:
             table = pd.DataFrame(rows, columns=["side", "class", *columns])
             write_table(table, folder / f"{name}.csv")
     write_json(study.metrics, metrics)
-    print(
+    log.info(
         f"{side.capitalize()} AUC {interval(figures['auc'])} on {figures['images']:,} radiographs "
         f"of {figures['patients']:,} patients{'; the test set is sealed' * settings.sealed}.\n"
         "Wrote out/predictions.csv, out/metrics.json, out/evaluation and out/plots."
     )
-
-
-def prediction_table(
-    phase: PhaseScores, decision: Decision, subgroups: list[str], *, sealed: bool
-) -> pd.DataFrame:
-    """The test radiographs, in the form that `cxrflow evaluate` reads; none if they are sealed."""
-    test, count = phase.data.side("test"), 0 if sealed else None
-    rows, named = test.rows[:count], [column_name(name) for name in subgroups]
-    if missing := [name for name in named if name not in rows]:
-        raise InputError(
-            "missing_column",
-            f'params.yaml: evaluate.subgroups names "{missing[0]}", but no label sheet has that '
-            "column. Mend the name or remove it.",
-        )
-    table = rows[["image_id", "patient_id", "patient_group", "path"]].assign(
-        label=rows["label"].replace("", "none")
-    )
-    if test.task == "binary":
-        table = table.assign(label=test.targets[:count, -1].astype(int), **{"class": rows["label"]})
-    table = table.join(decision.apply(phase.array("served", "test")[:count]))
-    return table.join(rows[[n for n in dict.fromkeys([*STANDARD, *named]) if n not in table]])
 
 
 def _readings(study: Study, scored: Scored) -> Readings:
@@ -105,5 +82,5 @@ def _readings(study: Study, scored: Scored) -> Readings:
     known = pd.read_parquet(study.cohort, columns=["image_id"])["image_id"]
     readings = read_calls(study.root / path, scored, known)
     if not readings:
-        print(f"{path} has no call on a test radiograph, so there is no reader study.")
+        log.info(f"{path} has no call on a test radiograph, so there is no reader study.")
     return without_names(readings)

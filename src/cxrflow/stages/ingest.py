@@ -1,11 +1,12 @@
 """Decode the sources into the store, and write the manifest."""
 
 from cxrflow import atomic
-from cxrflow.data.faults import ROWS_SHOWN, fault_rows, require_usable
-from cxrflow.data.ingest import ingest
+from cxrflow.data.sheets.table import write_table
+from cxrflow.data.sources.faults import ROWS_SHOWN, fault_rows, require_usable
+from cxrflow.data.sources.ingest import ingest
 from cxrflow.data.store import ImageStore
-from cxrflow.data.table import write_table
-from cxrflow.stages.study import Study
+from cxrflow.log import log
+from cxrflow.study.layout import Study
 
 
 def run(study: Study) -> None:
@@ -18,9 +19,9 @@ def run(study: Study) -> None:
     require_usable(manifest, settings.max_excluded, listing.relative_to(study.root))
     with atomic.writing(study.manifest) as scratch:
         manifest.to_parquet(scratch, index=False)
-    print(
+    log.info(
         f"Wrote {study.manifest.relative_to(study.root)}: {len(manifest) - len(left_out):,} usable "
         f"radiographs, {len(left_out):,} rows left out ({len(fault_rows(manifest)):,} as faults)."
     )
     for detail in left_out["detail"][left_out["excluded"].eq("archive")][:ROWS_SHOWN]:
-        print(detail)
+        log.info(detail)

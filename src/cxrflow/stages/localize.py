@@ -3,16 +3,16 @@
 import pandas as pd
 
 from cxrflow.atomic import write_text, writing
-from cxrflow.data.known import require_known
 from cxrflow.localization.settings import MapChoice
-from cxrflow.models.contents import Contents
-from cxrflow.stages.chapters import write_chapter
-from cxrflow.stages.study import Study
+from cxrflow.models.contents import ModelManifest
+from cxrflow.study.chapters import write_chapter
+from cxrflow.study.layout import Study
+from cxrflow.suggestions import require_known
 
 
 def run(study: Study) -> None:
     settings = study.params.localize
-    classes = [name.lower() for name in Contents.read(study.model).classes]
+    classes = [name.lower() for name in ModelManifest.read(study.model).classes]
     target = (settings.target or classes[-1]).lower()
     require_known(target, classes, where="localize.target", what="class")
     choice = MapChoice(
@@ -22,7 +22,7 @@ def run(study: Study) -> None:
     write_text(study.gallery / "README.txt", note)
     boxes = pd.DataFrame()
     if settings.boxes:
-        from cxrflow.stages.heat_maps import score_heat_maps
+        from cxrflow.study.heat_maps import score_heat_maps
 
         choice, boxes = score_heat_maps(study, choice)
     else:

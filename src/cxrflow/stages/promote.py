@@ -6,17 +6,18 @@ import pandas as pd
 
 from cxrflow.atomic import read_json, write_json
 from cxrflow.audit import gate
+from cxrflow.audit.finding import FAIL, PASS, Finding
 from cxrflow.audit.history import Judged
 from cxrflow.audit.reuse import Reuse, count_reuse
-from cxrflow.data.phases import read_phase
+from cxrflow.data.cohort.phases import read_phase
 from cxrflow.digest import digest, digest_code
 from cxrflow.errors import InputError
+from cxrflow.log import log
 from cxrflow.report import history as wording
-from cxrflow.stages.history_files import share_files
-from cxrflow.stages.registry import Registry
-from cxrflow.stages.results import require_audited, results_mark
-from cxrflow.stages.study import Study
-from cxrflow.stats.finding import FAIL, PASS, Finding
+from cxrflow.study.history.files import share_files
+from cxrflow.study.history.registry import Registry
+from cxrflow.study.layout import Study
+from cxrflow.study.results import require_audited, results_mark
 
 
 def run(study: Study, override: str | None = None) -> None:
@@ -50,9 +51,11 @@ def run(study: Study, override: str | None = None) -> None:
         },
     )
     for check in checks:
-        if (check.name, check.verdict) == (gate.RIVAL[0], PASS):
-            print(check.figure)
-    print(reason, *(one.advice for one in checks if one.verdict == FAIL and not promoted))
+        if (check.name, check.verdict) == (gate.AGAINST_STAGED[0], PASS):
+            log.info(check.figure)
+    log.info(
+        " ".join([reason, *(one.advice for one in checks if one.verdict == FAIL and not promoted)])
+    )
 
 
 def _meet_gate(registry: Registry, model: str, override: str | None) -> Judged:
@@ -78,8 +81,8 @@ def _meet_gate(registry: Registry, model: str, override: str | None) -> Judged:
 
 def _against(registry: Registry, incumbent: str) -> Finding:
     if not incumbent:
-        return gate.no_rival()
-    from cxrflow.stages.rival import against_staging  # It alone needs torch.
+        return gate.no_staged_model()
+    from cxrflow.study.history.staged_model import against_staging  # It alone needs torch.
 
     registry.restore_versions(needed=(incumbent,))
     registry.require_at_hand(incumbent, numbers := registry.numbers())

@@ -7,26 +7,27 @@ from pathlib import Path
 
 from cxrflow.atomic import read_json, write_json
 from cxrflow.audit.history import Registered
-from cxrflow.data.seen import Seen
+from cxrflow.data.duplicates.training_fingerprints import TrainingFingerprints
 from cxrflow.digest import digest, digest_files
-from cxrflow.models.contents import CROPPER, SEEN, WEIGHTS, Contents, member_file
+from cxrflow.log import log
+from cxrflow.models.contents import CROPPER, SEEN, WEIGHTS, ModelManifest, member_file
 from cxrflow.records import Record, flatten, read_records
 from cxrflow.report.card import model_card
 from cxrflow.report.facts import NOTICE
-from cxrflow.stages import versions as archive
-from cxrflow.stages.chapters import read_metrics
-from cxrflow.stages.history import seen_by
-from cxrflow.stages.registry import Registry
-from cxrflow.stages.report import gather
-from cxrflow.stages.results import LEADING, digests, require_audited
-from cxrflow.stages.study import Study
+from cxrflow.study.chapters import read_metrics
+from cxrflow.study.facts import gather
+from cxrflow.study.history import versions as archive
+from cxrflow.study.history.registry import Registry
+from cxrflow.study.layout import Study
+from cxrflow.study.overlap import seen_by
+from cxrflow.study.results import LEADING, digests, require_audited
 from cxrflow.tracking.registry import EVALUATION, register
 from cxrflow.tracking.runs import publish
 
 
 def run(study: Study) -> None:
     require_audited(study)
-    tracker, name, served = study.tracker, study.params.name, Contents.read(study.model)
+    tracker, name, served = study.tracker, study.params.name, ModelManifest.read(study.model)
     registry = Registry.open(study)
     versions: dict[str, dict[str, str]] = {}
     for stage in (study.segment, study.tune, study.train):
@@ -60,7 +61,9 @@ def run(study: Study) -> None:
             record = Record(folder.name, facts, metrics, key=digest_files(folder))
             publish(tracker, record, lambda: run_id, files=folder)
     write_json(study.registered, {"name": name, "version": version, "members": members})
-    print(f"The ensemble is registered as version {version} of {name}, with each of its members.")
+    log.info(
+        f"The ensemble is registered as version {version} of {name}, with each of its members."
+    )
 
 
 def _uri(model: dict[str, str]) -> str:
@@ -68,11 +71,11 @@ def _uri(model: dict[str, str]) -> str:
 
 
 def _register_network(
-    study: Study, stage: Path, record: Record, served: Contents, run_id: str
+    study: Study, stage: Path, record: Record, served: ModelManifest, run_id: str
 ) -> dict[str, str]:
     """One network as a model of its own, with the study's lung crop before it."""
     facts, name = record.params, f"{study.params.name}-{record.name}"
-    contents, files = Contents(served.stored_size, margin=served.margin), []
+    contents, files = ModelManifest(served.stored_size, margin=served.margin), []
     if facts["kind"] != "cropper":
         contents = replace(
             contents, classes=facts["classes"], task=facts["task"], members=[record.name]
@@ -89,14 +92,14 @@ def _register_network(
 
 
 @cache
-def _history(study: Study, phase: str | None) -> Seen:
+def _history(study: Study, phase: str | None) -> TrainingFingerprints:
     """What a network has seen by the end of a phase or, without one, what the U-Net has."""
     names = [each.name for each in study.params.phases]
     phases = names[: names.index(phase) + 1] if phase else []
     return seen_by(study, phases, chosen=bool(study.params.tune.trials))
 
 
-def _ensemble_record(study: Study, served: Contents, members: list[dict[str, str]]) -> Record:
+def _ensemble_record(study: Study, served: ModelManifest, members: list[dict[str, str]]) -> Record:
     figures, marks = read_json(study.metrics), digests(study)
     validation = figures.pop("validation")
     figures.pop(LEADING, None)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from cxrflow.errors import InputError
 from cxrflow.records import Record
-from cxrflow.stages.entry_point import run_jobs
-from cxrflow.stages.study import Study
+from cxrflow.study.job_runs import run_jobs
+from cxrflow.study.layout import Study
 
 
 def run(study: Study) -> None:
@@ -13,7 +13,7 @@ def run(study: Study) -> None:
 
 
 def _jobs(study: Study) -> Iterator[Record]:
-    from cxrflow.stages.inputs import outlined
+    from cxrflow.study.inputs import outlined
     from cxrflow.training.lungs import unet_job
     from cxrflow.training.workers import Task, Workers
 

@@ -1,26 +1,23 @@
 """Put each patient on one side, and choose each phase's radiographs."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from cxrflow.atomic import write_json, writing
-from cxrflow.data.cohort import admit_masked
-from cxrflow.data.expectations import check_split, require_passed
-from cxrflow.data.flow import flow
-from cxrflow.data.phases import write_phase
-from cxrflow.data.selection import mark_unused, select
-from cxrflow.data.split import COLUMNS, EXCLUSIONS, minor_in, read_split, split_patients
-from cxrflow.data.split_history import kept_sides
-from cxrflow.data.strata import SIDES
-from cxrflow.data.table import write_table
-from cxrflow.data.vendors import anonymise, pseudonyms
+from cxrflow.data.cohort.expectations import check_split, require_passed
+from cxrflow.data.cohort.flow import flow, write_excluded
+from cxrflow.data.cohort.phases import write_phase
+from cxrflow.data.cohort.rules import admit_masked
+from cxrflow.data.cohort.selection import mark_unused, select
+from cxrflow.data.cohort.split import COLUMNS, EXCLUSIONS, minor_in, read_split, split_patients
+from cxrflow.data.cohort.split_history import kept_sides
+from cxrflow.data.cohort.vendors import anonymise, pseudonyms
+from cxrflow.data.sheets.table import write_table
+from cxrflow.data.splits import SPLITS
 from cxrflow.errors import InputError
-from cxrflow.stages.placed import load_history, require_unchanged, save_history
-from cxrflow.stages.readers import read_annotations
-from cxrflow.stages.study import Study
-
-LISTED = ["image_id", "patient_id", "source", "row", "path", "cause", "detail"]
+from cxrflow.log import log
+from cxrflow.study.layout import Study
+from cxrflow.study.readers import read_annotations
+from cxrflow.study.split_history import load_history, require_unchanged, save_history
 
 
 def run(study: Study) -> None:
@@ -43,17 +40,17 @@ def run(study: Study) -> None:
     # A cap must draw the same radiographs again once the new ones are in the history too.
     placed = cohort = cohort.assign(listed=kept is not None and cohort.image_id.isin(kept.image_id))
     if known is not None and (count := cohort.patient_id[known & (cohort.split != "")].nunique()):
-        print(f"{count:,} patients keep their earlier side. Another split.seed draws all anew.")
+        log.info(f"{count:,} patients keep their earlier side. Another split.seed draws all anew.")
     for cause, count in cohort.excluded[cohort.excluded.isin(EXCLUSIONS)].value_counts().items():
-        print(f"{count:,} left out as {cause}. {EXCLUSIONS[str(cause)]}.")
+        log.info(f"{count:,} left out as {cause}. {EXCLUSIONS[str(cause)]}.")
     if minor:
         unless = " unless kept elsewhere" if earlier is not None else ""
-        print(f"Minor vendors, in test only{unless}: {', '.join(sorted(minor))}.")
+        log.info(f"Minor vendors, in test only{unless}: {', '.join(sorted(minor))}.")
     if settings.anonymise_vendors:
         names = pseudonyms(cohort.vendor[cohort.excluded == ""], minor)
         cohort = anonymise(cohort, names)
         key = ", ".join(f"{alias} is {name}" for name, alias in names.items())
-        print(f"Vendors: {key or 'none is recorded'}.")
+        log.info(f"Vendors: {key or 'none is recorded'}.")
 
     phases, causes = zip(*(select(cohort, phase, settings) for phase in params.phases), strict=True)
     cohort = mark_unused(cohort, causes, masked)
@@ -74,20 +71,15 @@ def run(study: Study) -> None:
     write_excluded(cohort, study.excluded)
     write_json(study.flow, flow(cohort, params.cohort, phases[-1].rows.image_id))
 
-    sides = ", ".join(f"{(used.split == side).sum():,} {side}" for side in SIDES)
-    print(f"Wrote out/split.csv ({sides}) and out/excluded.csv ({len(excluded):,} left out).")
+    sides = ", ".join(f"{(used.split == side).sum():,} {side}" for side in SPLITS)
+    log.info(f"Wrote out/split.csv ({sides}) and out/excluded.csv ({len(excluded):,} left out).")
     for phase in phases:
         counts = zip(phase.classes, phase.targets.sum(axis=0), strict=True)
-        print(f"Phase {phase.name}, {phase.task}: {', '.join(f'{c} {n:,}' for c, n in counts)}.")
+        log.info(f"Phase {phase.name}, {phase.task}: {', '.join(f'{c} {n:,}' for c, n in counts)}.")
     if phases[-1].task == "binary":
-        print(
+        log.info(
             f"A high score will mean {phases[-1].classes[-1]}, the last of the phase's `classes`."
         )
-
-
-def write_excluded(cohort: pd.DataFrame, path: Path) -> None:
-    excluded = cohort[cohort.excluded != ""]
-    write_table(excluded.assign(cause=excluded.excluded)[LISTED], path)
 
 
 def _kept_split(study: Study) -> pd.DataFrame:

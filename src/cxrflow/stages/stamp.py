@@ -6,18 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cxrflow.atomic import write_text
-from cxrflow.data.file_hashes import file_stamp
-from cxrflow.data.sources import source_files
+from cxrflow.data.sources.layouts import source_files
+from cxrflow.data.store.file_hashes import file_stamp
 from cxrflow.digest import digest, digest_code, digest_files
 from cxrflow.errors import InputError
 from cxrflow.identity import folder_identity
-from cxrflow.stages.history_files import keep_pulled_files
-from cxrflow.stages.imported import splits_beside
-from cxrflow.stages.ownership import outputs_in, own_outputs
-from cxrflow.stages.placed import adopt_split
-from cxrflow.stages.registry import Registry
-from cxrflow.stages.results import params_mark
-from cxrflow.stages.study import TEMPLATE, Study
+from cxrflow.study.history.files import keep_pulled_files
+from cxrflow.study.history.registry import Registry
+from cxrflow.study.imported import splits_beside
+from cxrflow.study.layout import TEMPLATE, Study
+from cxrflow.study.ownership import outputs_in, own_outputs
+from cxrflow.study.results import params_mark
+from cxrflow.study.split_history import adopt_split
 
 PACKAGES = ("data", "models", "training", "stats", "localization", "audit", "report", "tracking")
 
@@ -28,7 +28,7 @@ def run(study: Study) -> None:
     files = (f for source in params.data.sources.values() for f in source_files(source, study.root))
     boxes = _contents(study, "localize.boxes", params.localize.boxes)
     stamps = {f"{package}-code": digest_code(package) for package in PACKAGES} | {
-        "stages-code": digest(digest_code("stages"), digest_code(".")),
+        "stages-code": digest(*map(digest_code, ("stages", "study", "evaluation", "serving", "."))),
         "sources": digest(_listing(files), folder_identity(study.store)),
         "kept-split": _contents(study, "split.keep", [params.split.keep]),
         "weights": _contents(study, "a backbone's weights", params.train.files),

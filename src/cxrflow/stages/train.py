@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from cxrflow.atomic import read_json
+from cxrflow.log import log
 from cxrflow.records import Record
-from cxrflow.stages.entry_point import run_jobs
-from cxrflow.stages.study import Study
+from cxrflow.study.job_runs import run_jobs
+from cxrflow.study.layout import Study
 
 
 def run(study: Study) -> None:
@@ -13,9 +14,9 @@ def run(study: Study) -> None:
 
 
 def _jobs(study: Study) -> Iterator[Record]:
-    from cxrflow.stages import inputs
-    from cxrflow.stages.history import inherit
-    from cxrflow.stages.imported import phase_starts
+    from cxrflow.study import inputs
+    from cxrflow.study.imported import phase_starts
+    from cxrflow.study.overlap import inherit
     from cxrflow.training.scoring import train_all
     from cxrflow.training.workers import Workers
 
@@ -25,5 +26,5 @@ def _jobs(study: Study) -> Iterator[Record]:
     jobs = inputs.planner(study, study.train).jobs(list(lessons.values()), tuned)
     for number, record in enumerate(train_all(jobs, lessons, Workers(study.params.compute)), 1):
         auc = record.metrics["auc_validation"]
-        print(f"{record.name} ({number} of {len(jobs)}): validation AUC {auc:.3f}", flush=True)
+        log.info(f"{record.name} ({number} of {len(jobs)}): validation AUC {auc:.3f}")
         yield record

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from cxrflow.atomic import write_json
 from cxrflow.records import Record, read_records
-from cxrflow.stages.entry_point import run_jobs
-from cxrflow.stages.study import Study
+from cxrflow.study.job_runs import run_jobs
+from cxrflow.study.layout import Study
 from cxrflow.training.trials import summarise
 
 
@@ -15,7 +15,7 @@ def run(study: Study) -> None:
 
 
 def _jobs(study: Study) -> Iterator[Record]:
-    from cxrflow.stages import inputs
+    from cxrflow.study import inputs
     from cxrflow.training.tuning import search
     from cxrflow.training.workers import Workers
 

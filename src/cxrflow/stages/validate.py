@@ -3,11 +3,12 @@
 import pandas as pd
 
 from cxrflow.atomic import write_json, writing
-from cxrflow.data.cohort import apply_rules, require_some, unjudged
-from cxrflow.data.expectations import check_manifest, require_passed
-from cxrflow.data.groups import with_groups
+from cxrflow.data.cohort.expectations import check_manifest, require_passed
+from cxrflow.data.cohort.rules import apply_rules, require_some, unjudged
+from cxrflow.data.duplicates.groups import with_groups
 from cxrflow.data.store import ImageStore
-from cxrflow.stages.study import Study
+from cxrflow.log import log
+from cxrflow.study.layout import Study
 
 
 def run(study: Study) -> None:
@@ -23,11 +24,11 @@ def run(study: Study) -> None:
     with writing(study.cohort) as scratch:
         cohort.to_parquet(scratch, index=False)
 
-    print(
+    log.info(
         f"Cohort: {len(rows):,} of {len(cohort):,} radiographs, {rows.picture.nunique():,} "
         f"different pictures; {rows.patient_id.nunique():,} patients, in "
         f"{rows.patient_group.nunique():,} groups once shared pictures and ids join them. "
         f"{len(checks)} checks passed."
     )
     for rule, count in unjudged(rows, params.cohort).items():
-        print(f"cohort.{rule} kept {count:,} radiographs that have no value for it.")
+        log.info(f"cohort.{rule} kept {count:,} radiographs that have no value for it.")

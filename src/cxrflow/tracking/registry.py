@@ -18,7 +18,7 @@ from mlflow.types import ColSpec, Schema
 
 from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
-from cxrflow.serving import Outputs
+from cxrflow.serving.scorer import Outputs
 from cxrflow.tracking.staging import CONTENT, content_mark, set_tags
 from cxrflow.tracking.store import Tracker
 

@@ -63,7 +63,7 @@ class Examples:
     def count_batches(self, most: int) -> int:
         return max(1, min(-(-len(self) // most), len(self) // 2))
 
-    def by_lot(self, most: int) -> np.ndarray:
+    def subsample(self, most: int) -> np.ndarray:
         """The rows of a sample that depends on the pictures alone."""
         return np.argsort(self.pictures, kind="stable")[:most]
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from cxrflow.errors import InputError
+from cxrflow.log import log
 from cxrflow.models.classifier import Classifier
 from cxrflow.models.device import describe, pick_device, place
 from cxrflow.models.memory import reuse_memory
@@ -86,10 +87,9 @@ class Fit:
             state.hardware.append(self.hardware)
             if kept_epoch(curves, self.settings) == len(curves) - 1:
                 state.best = {k: v.detach().clone() for k, v in self.network.state_dict().items()}
-            print(
+            log.info(
                 f"{self.name}: epoch {len(curves)} of {self.epochs}, loss "
-                f"{losses['loss_train']:.3f} in training and {losses['loss_stop']:.3f} held out",
-                flush=True,
+                f"{losses['loss_train']:.3f} in training and {losses['loss_stop']:.3f} held out"
             )
         self.trained_with = {
             key: " and ".join(dict.fromkeys(epoch[key] for epoch in state.hardware))
@@ -130,7 +130,7 @@ class Fit:
             self.parts *= 2
             if len(images) < 2 * self.parts:
                 raise out_of_memory(self.name)
-            print(f"{self.name}: out of memory; each batch now takes {self.parts} passes.")
+            log.info(f"{self.name}: out of memory; each batch now takes {self.parts} passes.")
         self.optimiser.step()
         return loss * len(images)
 

@@ -14,7 +14,7 @@ from cxrflow.training.settings import BackboneSettings, TrainSettings
 
 
 @dataclass(frozen=True)
-class Lesson:
+class PhaseDatasets:
     """A phase as training sees it."""
 
     name: str
@@ -36,14 +36,14 @@ class Planner:
     """By backbone, the weights that it has before any phase."""
     root: Path
 
-    def first_start(self, lesson: Lesson, backbone: str) -> Start:
+    def first_start(self, lesson: PhaseDatasets, backbone: str) -> Start:
         return lesson.imported.get(backbone, self.initial[backbone])
 
     def job(
         self,
         name: str,
         kind: str,
-        lesson: Lesson,
+        lesson: PhaseDatasets,
         backbone: BackboneSettings,
         start: Start,
         chosen: Mapping[str, Any],
@@ -69,7 +69,9 @@ class Planner:
         train, stop = lesson.train[~stops], lesson.train[stops]
         return Job(name, kind, lesson.name, design, start, train, stop, fit, seed, self.root)
 
-    def jobs(self, lessons: Sequence[Lesson], tuned: Mapping[str, Mapping[str, Any]]) -> list[Job]:
+    def jobs(
+        self, lessons: Sequence[PhaseDatasets], tuned: Mapping[str, Mapping[str, Any]]
+    ) -> list[Job]:
         """Every job, each after the one it starts from."""
         return [
             job
@@ -78,11 +80,11 @@ class Planner:
         ]
 
     def _of_backbone(
-        self, backbone: BackboneSettings, lessons: Sequence[Lesson], best: Mapping[str, Any]
+        self, backbone: BackboneSettings, lessons: Sequence[PhaseDatasets], best: Mapping[str, Any]
     ) -> Iterator[Job]:
         trained: dict[str, Start] = {}
 
-        def plan(name: str, kind: str, lesson: Lesson) -> Job:
+        def plan(name: str, kind: str, lesson: PhaseDatasets) -> Job:
             start = trained.get(lesson.after or "") or self.first_start(lesson, backbone.name)
             # The search ran in the first phase, and its learning rate says nothing of the others.
             searched = lesson.name == lessons[0].name

@@ -16,7 +16,7 @@ from cxrflow.progress import progress
 from cxrflow.records import Record
 from cxrflow.training.examples import Examples
 from cxrflow.training.jobs import Job
-from cxrflow.training.plan import Lesson
+from cxrflow.training.plan import PhaseDatasets
 from cxrflow.training.selection import validation_metrics
 from cxrflow.training.workers import Task, Workers
 
@@ -45,12 +45,12 @@ def read_features(folder: Path, side: str, examples: Examples) -> np.ndarray:
     with np.load(folder / f"{side}.npz") as arrays:
         some = arrays["features"]
     features = np.full((len(examples), some.shape[1]), np.nan, some.dtype)
-    features[examples.by_lot(MOST_FEATURES)] = some
+    features[examples.subsample(MOST_FEATURES)] = some
     return features
 
 
 def train_all(
-    jobs: Sequence[Job], lessons: Mapping[str, Lesson], workers: Workers
+    jobs: Sequence[Job], lessons: Mapping[str, PhaseDatasets], workers: Workers
 ) -> Iterator[Record]:
     """Run the jobs in waves: first those that start from no other job, then their children."""
     waiting = list(jobs)
@@ -62,7 +62,7 @@ def train_all(
         yield from workers.run(list(map(Task, wave, calls)))
 
 
-def train_and_score(job: Job, lesson: Lesson) -> Record:
+def train_and_score(job: Job, lesson: PhaseDatasets) -> Record:
     """Run a job and score its network, each only if not yet done. No test label is read."""
     curves = job.run()
     sides = {"validation": lesson.validation, "test": lesson.test}
@@ -75,7 +75,9 @@ def train_and_score(job: Job, lesson: Lesson) -> Record:
             label = f"{job.name}, scoring {side}"
             scores, features = score_examples(network, examples, label, "probabilities", "features")
             with writing(job.folder / f"{side}.npz") as scratch:
-                np.savez(scratch, scores=scores, features=features[examples.by_lot(MOST_FEATURES)])
+                np.savez(
+                    scratch, scores=scores, features=features[examples.subsample(MOST_FEATURES)]
+                )
         size = {"parameters": count_parameters(network), "share_kept": share_kept(network)}
         write_json(file, {"images": wanted, "files": _hashes(job, sides), "size": size})
     scores = read_scores(job.folder, "validation")

@@ -18,7 +18,7 @@ from cxrflow.models.catalog import cuts_of
 from cxrflow.records import Record
 from cxrflow.training.checkpoint import Curves
 from cxrflow.training.jobs import Job, seed_for
-from cxrflow.training.plan import Lesson, Planner
+from cxrflow.training.plan import PhaseDatasets, Planner
 from cxrflow.training.settings import BackboneSettings, TuneSettings
 from cxrflow.training.workers import Task, Workers
 
@@ -26,7 +26,7 @@ MOST_DROPOUT = 0.7
 
 
 def search(
-    planner: Planner, lesson: Lesson, settings: TuneSettings, workers: Workers
+    planner: Planner, lesson: PhaseDatasets, settings: TuneSettings, workers: Workers
 ) -> Iterator[Record]:
     """Run the trials, and yield each one's record as its round ends."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -74,7 +74,7 @@ class _Trial:
 
 
 def _trials(
-    planner: Planner, lesson: Lesson, backbone: BackboneSettings, settings: TuneSettings
+    planner: Planner, lesson: PhaseDatasets, backbone: BackboneSettings, settings: TuneSettings
 ) -> Iterator[_Trial]:
     study = optuna.create_study(
         sampler=optuna.samplers.TPESampler(seed=settings.seed, n_startup_trials=5),

@@ -19,6 +19,7 @@ from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky import BrokenProcessPool
 
 from cxrflow.errors import InputError
+from cxrflow.log import log, show_log
 from cxrflow.models import device
 from cxrflow.training.fit import out_of_memory
 from cxrflow.training.jobs import Job
@@ -36,6 +37,7 @@ class Task(Generic[T]):
     call: Callable[[], T]
 
     def __call__(self, threads: int) -> T:
+        show_log()
         try:
             with device.threads(threads):
                 return self.call()
@@ -68,7 +70,7 @@ class Workers:
     def _announce(self, hardware: dict[str, str]) -> None:
         if hardware and hardware not in self._announced:
             self._announced.append(hardware)
-            print("Training on the {device} in {precision}.".format(**hardware), flush=True)
+            log.info("Training on the {device} in {precision}.".format(**hardware))
 
     def _side_by_side(self, tasks: Sequence[Task[T]]) -> int:
         pixels = max(t.job.settings.batch * t.job.design.preprocessing.size**2 for t in tasks)

@@ -10,8 +10,8 @@ from cxrflow.atomic import read_json
 from cxrflow.data.annotations import coco, masks, tables, via
 from cxrflow.data.annotations.checks import check_boxes, inside, without_placeholders
 from cxrflow.data.annotations.rows import BOX, DEFAULTS, Row
-from cxrflow.data.files import PICTURE_SUFFIX, as_listed, list_files
-from cxrflow.data.table import MAX_BYTES
+from cxrflow.data.sheets.table import MAX_BYTES
+from cxrflow.data.sources.files import PICTURE_SUFFIX, as_listed, list_files
 from cxrflow.errors import InputError
 
 COLUMNS = ["image_id", "reader", *BOX, "label"]

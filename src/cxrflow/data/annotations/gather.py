@@ -12,13 +12,13 @@ from cxrflow.data.annotations.checks import check_finished, check_one_finding, c
 from cxrflow.data.annotations.names import Names
 from cxrflow.data.annotations.rows import BOX, SIZE
 from cxrflow.data.annotations.tables import our_columns
-from cxrflow.data.files import as_listed, list_files, locate
-from cxrflow.data.numbers import read_numbers
-from cxrflow.data.patients import patients_of_files
-from cxrflow.data.phases import labels_in
 from cxrflow.data.radiograph import decode
-from cxrflow.data.settings import Source
-from cxrflow.data.table import read_table
+from cxrflow.data.sheets.numbers import read_numbers
+from cxrflow.data.sheets.spellings import labels_in
+from cxrflow.data.sheets.table import read_table
+from cxrflow.data.sources.files import as_listed, list_files, locate
+from cxrflow.data.sources.patients import patients_of_files
+from cxrflow.data.sources.settings import Source
 from cxrflow.errors import InputError
 from cxrflow.progress import progress
 

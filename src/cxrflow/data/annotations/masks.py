@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from cxrflow.data.annotations.rows import Row, around
-from cxrflow.data.masks import SPECKS, channels, on_black, open_mask
+from cxrflow.data.images.masks import SPECKS, channels, on_black, open_mask
 from cxrflow.errors import InputError
 
 _MASK_SUFFIX = re.compile(r"[_-]mask(?=\.\w+$)", re.IGNORECASE)

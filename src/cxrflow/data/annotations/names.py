@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from cxrflow.data.files import PICTURE_SUFFIX
+from cxrflow.data.sources.files import PICTURE_SUFFIX
 from cxrflow.errors import InputError
 
 

@@ -6,10 +6,10 @@ import pandas as pd
 
 from cxrflow.data.annotations import masks, via
 from cxrflow.data.annotations.rows import BOX, SIZE, is_reviewed
-from cxrflow.data.importers import nih, rsna
-from cxrflow.data.numbers import read_numbers
-from cxrflow.data.settings import Source
-from cxrflow.data.table import read_table
+from cxrflow.data.sheets.numbers import read_numbers
+from cxrflow.data.sheets.table import read_table
+from cxrflow.data.sources.importers import nih, rsna
+from cxrflow.data.sources.settings import Source
 from cxrflow.errors import InputError
 
 # Of several headings for one column, the first that the table has is taken.

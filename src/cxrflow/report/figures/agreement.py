@@ -8,7 +8,15 @@ from scipy import stats
 
 from cxrflow.localization.anova import residuals
 from cxrflow.localization.boxes import THRESHOLDS
-from cxrflow.report.plotting import colour, legend_below, marker, panels, short, whiskers, wrapped
+from cxrflow.report.figures.plotting import (
+    colour,
+    legend_below,
+    marker,
+    panels,
+    short,
+    whiskers,
+    wrapped,
+)
 
 PANELS = {
     "kappa": "Kappa",

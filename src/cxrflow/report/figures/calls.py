@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cxrflow.report.plotting import Material, colour, legend_below, panels, short, wrapped
+from cxrflow.report.figures.plotting import Material, colour, legend_below, panels, short, wrapped
 
 MOST_FLOWS = 8
 

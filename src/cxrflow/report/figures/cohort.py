@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cxrflow.report.plotting import Material, colour, legend_below, panels, short, whiskers
-from cxrflow.stats.makeup import ALL
+from cxrflow.evaluation.makeup import ALL
+from cxrflow.report.figures.plotting import Material, colour, legend_below, panels, short, whiskers
 
 
 def makeup(material: Material) -> Figure | None:

@@ -5,7 +5,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cxrflow.report.plotting import (
+from cxrflow.evaluation.readers import reader_scores
+from cxrflow.evaluation.scored import Scored
+from cxrflow.evaluation.subgroups import groupings
+from cxrflow.report.figures.plotting import (
     Material,
     colour,
     legend_below,
@@ -15,10 +18,7 @@ from cxrflow.report.plotting import (
     unit_square,
     whiskers,
 )
-from cxrflow.stats.readers import reader_scores
 from cxrflow.stats.roc import GRID, band, curve
-from cxrflow.stats.scored import Scored
-from cxrflow.stats.subgroups import groupings
 
 AXES = ("1 - specificity", "Sensitivity")
 

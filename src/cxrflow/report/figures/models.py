@@ -6,8 +6,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cxrflow.report.plotting import Material, colour, legend_below, marker, panels, short, whiskers
-from cxrflow.stats.scored import rarest_class
+from cxrflow.evaluation.scored import rarest_class
+from cxrflow.report.figures.plotting import (
+    Material,
+    colour,
+    legend_below,
+    marker,
+    panels,
+    short,
+    whiskers,
+)
 
 
 def tsne(material: Material) -> Figure | None:

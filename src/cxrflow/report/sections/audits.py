@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from cxrflow.audit.finding import FAIL
 from cxrflow.report.blocks import Block, Table, plain, table
 from cxrflow.report.facts import Facts
-from cxrflow.stats.finding import FAIL
 
 SHORTCUTS = {
     "metadata": "The label from metadata alone, with no pixels",

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cxrflow.evaluation.makeup import ALL
 from cxrflow.report.blocks import Block, Picture, Table, listed, plain
 from cxrflow.report.facts import Facts
-from cxrflow.report.flow import flow_chart, of_radiographs
-from cxrflow.stats.makeup import ALL
+from cxrflow.report.figures.flow import flow_chart, of_radiographs
 
 MOST_COLUMNS = 6
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
+from cxrflow.evaluation.makeup import ALL
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.report.blocks import COLUMNS, COUNT, Block, Table, estimate_of, interval, number, rate
 from cxrflow.report.facts import Facts
 from cxrflow.report.macro import left_out_note
-from cxrflow.report.results import Evaluation
-from cxrflow.stats.makeup import ALL
 
 FROZEN = "The weights, calibration and thresholds were frozen: nothing was fitted to these data."
 Figures = dict[tuple[str, ...], str]

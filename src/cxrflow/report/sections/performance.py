@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from cxrflow.evaluation.scored import MACRO
 from cxrflow.report.blocks import Block, table
 from cxrflow.report.facts import Facts
 from cxrflow.report.macro import left_out_note
 from cxrflow.stats.measures import CELLS
-from cxrflow.stats.scored import MACRO
 
 RATES = ["sensitivity", "specificity", "accuracy", "precision", "npv"]
 AGREEMENT = ["f1", "mcc", "kappa", "dor"]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from cxrflow.audit.finding import FAIL, NOT_CHECKED
 from cxrflow.report.blocks import Banner, Block, Glance, Heading, Tone, count, interval, listed
 from cxrflow.report.facts import Facts
 from cxrflow.report.history import earlier_attempts
 from cxrflow.report.macro import averaged_classes, left_out_note, share_averaged
 from cxrflow.report.phrases import both_rates
 from cxrflow.report.sections import external
-from cxrflow.stats.finding import FAIL, NOT_CHECKED
 
 
 def verdict(facts: Facts) -> Iterator[Block]:

@@ -1,0 +1,1 @@
+"""Who is in the study: cohort rules, the question, the split and phases."""

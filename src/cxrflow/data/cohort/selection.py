@@ -1,0 +1,236 @@
+"""Choose each phase's radiographs and targets. No choice on one side looks at another's labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.data.cohort.phases import EVERY_OTHER_LABEL, Phase, PhaseData, Task
+from cxrflow.data.cohort.question import (
+    Question,
+    UncertainPositiveError,
+    settle_question,
+)
+from cxrflow.data.cohort.split import SplitSettings
+from cxrflow.data.cohort.strata import lots
+from cxrflow.data.cohort.unnamed_labels import (
+    describe_unnamed,
+    has_rare_label,
+    require_no_near_miss,
+    unnamed_labels,
+)
+from cxrflow.data.sheets.spellings import has_label, labels_in
+from cxrflow.data.sheets.vocabulary import heading_says_healthy
+from cxrflow.data.splits import FEWEST_PATIENTS
+from cxrflow.errors import InputError
+from cxrflow.log import log
+from cxrflow.suggestions import require_known
+
+EXCLUSIONS = {
+    "no_phase": "No phase uses its source and label",
+    "rare_label": "Under three training or validation patients have its label",
+    "several_classes": "Its labels belong to more than one class",
+    "conflicting_copies": "Copies of the picture disagree on its class",
+    "copy": "Another copy of the picture is used",
+    "over_cap": "Over the cap for its source and class",
+}
+
+
+def select(
+    cohort: pd.DataFrame, phase: Phase, settings: SplitSettings
+) -> tuple[PhaseData, pd.Series]:
+    """The phase's data, and for each placed row of its sources "" or why it is left out."""
+    where = f"phase {phase.name}"
+    known = list(cohort.source.unique())
+    for source in phase.sources or ():
+        require_known(source, known, where=f"{where}, sources", what="source")
+    for source in phase.cap:
+        require_known(source, phase.sources or known, where=f"{where}, cap", what="source")
+    pooled = cohort[cohort.source.isin(phase.sources or known)]
+    rows = pooled[(pooled.excluded == "") & (pooled.label != "")]
+    question = _question(phase, rows)
+    task, classes = question.task, question.classes
+    labels = labels_in(pooled.label)
+    for label in sorted({label for own in classes.values() for label in own} - {EVERY_OTHER_LABEL}):
+        require_known(label, labels, where=f"{where}, classes", what="label")
+
+    unnamed = unnamed_labels(rows, question)
+    require_no_near_miss(list(unnamed.index), classes, phase)
+    rare = has_rare_label(rows, unnamed, question)
+    targets, cause = classify(rows[~rare], classes, task)
+    cause = cause.reindex(rows.index, fill_value="rare_label")
+    cause[_over_cap(rows[cause == ""], targets, phase, settings)] = "over_cap"
+    data = as_phase(phase.name, task, rows[cause == ""].drop(columns="listed"), targets)
+    _require_patients(data, phase, settings)
+    if fate := describe_unnamed(unnamed, question):
+        log.info(f"Phase {phase.name}: {fate}")
+    return data, cause
+
+
+def classify(
+    rows: pd.DataFrame, classes: dict[str, list[str]], task: Task
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Each row's targets, and "" or why it is left out."""
+    targets = _targets(rows.label, classes, task)
+    cause = pd.Series("", index=rows.index)
+    if task != "multilabel":
+        cause[targets.sum(axis=1) == 0] = "no_phase"
+        cause[targets.sum(axis=1) > 1] = "several_classes"
+    cause.update(_repeats(rows[cause == ""], targets))
+    return targets, cause
+
+
+def as_phase(name: str, task: Task, rows: pd.DataFrame, targets: pd.DataFrame) -> PhaseData:
+    used = rows.sort_values("image_id")
+    chosen = targets.loc[used.index].to_numpy()
+    patterns, pattern = np.unique(chosen, axis=0, return_inverse=True)
+    names = np.array(["|".join(targets.columns[own]) for own in patterns], dtype=str)
+    used = used.assign(label=names[pattern]).reset_index(drop=True)
+    return PhaseData(name, task, tuple(targets.columns), used, chosen)
+
+
+def mark_unused(
+    cohort: pd.DataFrame, causes: Sequence[pd.Series], masked: pd.Series
+) -> pd.DataFrame:
+    """Exclude the rows that no phase uses, with the last phase's reason.
+
+    The U-Net keeps one `masked` copy of each picture: if it can, one that a phase uses anyway.
+    """
+    reason = pd.Series("no_phase", index=cohort.index)
+    used = pd.Series(False, index=cohort.index)
+    for cause in causes:
+        reason.update(cause[cause != "no_phase"])
+        used[cause.index[cause == ""]] = True
+    with_masks = cohort.assign(unused=~used)[masked & (cohort.excluded == "")]
+    again = with_masks.sort_values(["unused", "image_id"]).picture.duplicated()
+    used[again.index[~again]] = True
+    reason[again.index[again]] = "copy"
+    reason = reason[(cohort.excluded == "") & ~used]
+    cohort = cohort.drop(columns="listed")
+    cohort.loc[reason.index, "excluded"] = reason
+    cohort.loc[reason.index, "detail"] = reason.map({c: f"{w}." for c, w in EXCLUSIONS.items()})
+    return cohort
+
+
+def _question(phase: Phase, rows: pd.DataFrame) -> Question:
+    if phase.classes:
+        classes = {name: [label.lower() for label in own] for name, own in phase.classes.items()}
+        # Two classes are binary, even if the task still says what it was before two were merged.
+        by_number: Task = "binary" if len(classes) == 2 else "multiclass"
+        return Question("multilabel" if phase.task == "multilabel" else by_number, classes)
+    seen = rows[rows.split != "test"]
+    headings = set(seen.get("label_heading", pd.Series()).unique())
+    heading = min(filter(heading_says_healthy, headings), default="")
+    try:
+        question = settle_question(seen, heading=heading, task=phase.task)
+    except UncertainPositiveError as error:
+        one, other = (f'"{label}": ["{label}"]' for label in error.choices)
+        raise InputError(
+            error.cause,
+            f"Phase {phase.name}: {error} Write them in params.yaml with the positive one last: "
+            f"`classes: {{{one}, {other}}}` or `classes: {{{other}, {one}}}`.",
+        ) from None
+    except InputError as error:
+        unseen = labels_in(rows.label) - labels_in(rows.label[rows.split == "train"])
+        if error.cause in ("one_class", "too_few_patients") and unseen:
+            raise InputError(
+                "too_few_patients",
+                f'Phase {phase.name}: no patient with the label "{min(unseen)}" is left for '
+                "training. Add patients, or check split.kind, split.keep and split.minor_vendors.",
+            ) from None
+        raise InputError(
+            error.cause, f"Phase {phase.name}, outside its test set: {error}"
+        ) from None
+    # With no `classes` to map a name to its labels, a class is known by its label.
+    return Question(question.task, {own[0]: own for own in question.classes.values()})
+
+
+def _targets(labels: pd.Series, classes: dict[str, list[str]], task: Task) -> pd.DataFrame:
+    targets = pd.DataFrame({name: has_label(labels, own) for name, own in classes.items()})
+    if task == "multilabel":
+        other = has_label(labels, labels_in(labels).difference(*classes.values()))
+    else:
+        # "covid-19|ards" is COVID-19 and not also "every other label".
+        other = ~targets.any(axis=1)
+    for name, own in classes.items():
+        if EVERY_OTHER_LABEL in own:
+            targets[name] |= other
+    return targets
+
+
+def _repeats(rows: pd.DataFrame, targets: pd.DataFrame) -> pd.Series:
+    """The cause for each copy of a picture that goes. The largest copy stays."""
+    copies = rows[rows.picture.duplicated(keep=False)]
+    copies = copies.assign(area=copies.width * copies.height).sort_values(
+        ["area", "image_id"], ascending=[False, True]
+    )
+    by_picture = targets.loc[copies.index].groupby(copies.picture)
+    disagree = (by_picture.transform("any") != by_picture.transform("all")).any(axis=1)
+    cause = disagree.map({True: "conflicting_copies", False: "copy"})
+    return cause[disagree | copies.picture.duplicated()]
+
+
+def _over_cap(
+    rows: pd.DataFrame, targets: pd.DataFrame, phase: Phase, settings: SplitSettings
+) -> list[int]:
+    if not phase.cap:
+        return []
+    names = {name.lower(): name for name in targets}
+    # What a kept split lists comes first, so added data cannot push it out.
+    order = rows[["source", "split"]].assign(
+        new=~rows.listed, lot=lots(rows.image_id, settings.seed)
+    )
+    order = order.sort_values(["new", "lot"])
+    over: list[int] = []
+    for source, caps in phase.cap.items():
+        for name, cap in caps.items():
+            require_known(name.lower(), names, where=f"phase {phase.name}, cap", what="class")
+            capped = order[(order.source == source) & targets.loc[order.index, names[name.lower()]]]
+            for side, room in _shared_out(cap, settings).items():
+                over += list(capped.index[capped.split == side][room:])
+    return over
+
+
+def _shared_out(cap: int, settings: SplitSettings) -> dict[str, int]:
+    """Each side's part of a cap. It is fixed beforehand, so one side's labels cannot move it."""
+    test = min(cap, max(1, round(cap * settings.test)))
+    validation = min(cap - test, max(1, round(cap * settings.validation)))
+    return {"train": cap - test - validation, "validation": validation, "test": test}
+
+
+def _require_patients(data: PhaseData, phase: Phase, settings: SplitSettings) -> None:
+    members = {
+        f'class "{name}"': own for name, own in zip(data.classes, data.targets.T, strict=True)
+    }
+    if data.task == "multilabel":
+        members = {"its classes": data.targets.any(axis=1)}
+    for what, member in members.items():
+        counts = (
+            data.rows.loc[member, ["split", "patient_group"]]
+            .groupby("split")
+            .patient_group.nunique()
+        )
+        if any(counts.get(side, 0) < fewest for side, fewest in FEWEST_PATIENTS.items()):
+            found = ", ".join(f"{counts.get(side, 0)} in {side}" for side in FEWEST_PATIENTS)
+            needed = ", ".join(map(str, FEWEST_PATIENTS.values()))
+            raise InputError(
+                "too_few_patients",
+                f"Phase {data.name}: too few patients in {what}: {found}; it needs at least "
+                f"{needed}. Add patients, or merge or drop the class under the phase's `classes`, "
+                'or unlabel it under its source: `values: {LABEL: ""}`.'
+                + _other_reasons(phase, settings, counts),
+            )
+
+
+def _other_reasons(phase: Phase, settings: SplitSettings, counts: pd.Series) -> str:
+    """The params that may have left a side short, though the data has enough."""
+    reasons = {
+        "the phase's cap": phase.cap,
+        "split.keep": settings.keep,
+        f"split.kind ({settings.kind})": settings.kind != "patient",
+        "split.validation": not settings.validation,
+        "split.minor_vendors": settings.kind == "patient"
+        and counts.get("test", 0) > counts.get("train", 0) + 1,
+    }
+    named = [reason for reason, applies in reasons.items() if applies]
+    return f" Check also {' and '.join(named)}." if named else ""

@@ -1,0 +1,183 @@
+"""A user's sheet: its columns under our names, and its cells as values."""
+
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.data.sheets.causes import exclude
+from cxrflow.data.sheets.dates import DateOrder, to_dates
+from cxrflow.data.sheets.numbers import read_numbers
+from cxrflow.data.sheets.patient_columns import require_one_patient_column
+from cxrflow.data.sheets.spellings import each, to_age, to_labels, to_patients, to_sex, to_view
+from cxrflow.data.sheets.table import column_name, read_table
+from cxrflow.errors import InputError
+
+COLUMNS = ["path", "patient_id", "label", "vendor", "site", "view", "sex", "age", "study_date"]
+# Other headings of each column, best first. Spaces and punctuation are ignored.
+HEADINGS = {
+    "path": "file_path image_path file_name image_file file image_name image dicom_path stem "
+    "file_stem",
+    "image_id": "",
+    "sop_uid": "sop_instance_uid instance_uid",
+    "accession": "accession_number accession_no accession_num acc_no acc",
+    "study_uid": "study_instance_uid",
+    "patient_id": "patient mrn medical_record_number subject_id subject patient_number "
+    "patient_no pat_id pid hospital_number",
+    "label": "labels class diagnosis finding findings result test_result pcr_result pcr target",
+    "vendor": "manufacturer",
+    "site": "hospital institution institution_name centre center",
+    "view": "view_position projection",
+    "sex": "patient_sex gender patient_gender",
+    "age": "patient_age age_years age_yrs age_y",
+    "study_date": "exam_date examination_date acquisition_date image_date xray_date cxr_date",
+    "test_date": "date_of_test collection_date collected date_collected specimen_date "
+    "sample_date swab_date pcr_date lab_date result_date",
+    "body_part": "body_part_examined",
+    "mask": "lung_mask mask_path",
+    "days_from_test": "",
+}
+IMAGE_KEYS = ("path", "image_id", "sop_uid", "accession", "study_uid")
+NUMBERS = ("days_from_test", "kvp", "mas")
+# The pipeline fills these itself, so a sheet's own column of the name becomes sheet_<name>.
+_TAKEN = re.compile(
+    r"source|row|listed_as|excluded|detail|width|height|file_hash|pixel_hash|file_format"
+    r"|picture|patient_group|label_heading"
+)
+
+
+def read_manifest(
+    path: Path | str,
+    *,
+    columns: Mapping[str, str] | None = None,
+    values: Mapping[str, str] | None = None,
+    date_order: DateOrder | None = None,
+) -> pd.DataFrame:
+    """A manifest's rows in order: ages in years, ISO dates, lower-case labels, other cells as text.
+
+    No radiograph is opened; `cxrflow check` does that.
+    """
+    path = Path(path)
+    rows = read_values(read_sheet(path, columns or {}, ("path",)), path, values or {}, date_order)
+    for cause, detail in rows.loc[rows["excluded"].ne(""), ["excluded", "detail"]].to_numpy()[:1]:
+        raise InputError(cause, detail)
+    ours = (*COLUMNS, "row", "excluded", "detail", "label_heading")
+    others = [name for name in rows if name not in ours]
+    return rows.reindex(columns=COLUMNS + others, fill_value="").reset_index(drop=True)
+
+
+def read_sheet(path: Path, columns: Mapping[str, str], keys: tuple[str, ...]) -> pd.DataFrame:
+    """The sheet as text, with a `label` and at least one of the `keys` columns."""
+    known = [name for ours, others in HEADINGS.items() for name in (ours, *others.split())]
+    squeezed = [name.replace("_", "") for name in known]
+    table = read_table(path, expected=[*known, *squeezed, *columns.values()])
+    found = ", ".join(table.columns[:30])
+    names = _our_names(list(table.columns), columns, path)
+    sheet = table.rename(columns=names)
+    for needed in (("label",), keys):
+        if not any(name in sheet for name in needed):
+            raise InputError(
+                "missing_column",
+                f"{path} has no column {' or '.join(needed)}; it has {found}. Rename one, or name "
+                f"it: --column {needed[0]}=NAME, or `columns: {{{needed[0]}: NAME}}` under this "
+                "source in params.yaml.",
+            )
+    if "date" in sheet:
+        of_images = any(key in sheet for key in IMAGE_KEYS)
+        meaning = "study_date" if of_images else "test_date"
+        sheet = sheet if meaning in sheet else sheet.rename(columns={"date": meaning})
+    # Units under the header and remarks under the data name no radiograph and no patient.
+    naming = [name for name in (*IMAGE_KEYS, "patient_id", "label") if name in sheet]
+    sheet = sheet[sheet[naming].ne("").any(axis=1)]
+    if sheet.empty:
+        raise InputError("no_rows", f"{path} has a header but no rows. Export it again.")
+    if "patient_id" in sheet:
+        sheet = sheet.assign(patient_id=to_patients(sheet["patient_id"]))
+    if "patient_id" not in columns:
+        free = table.drop(columns=[column_name(theirs) for theirs in columns.values()])
+        require_one_patient_column(free, headings_of("patient_id", free.columns), path)
+    heading = next(theirs for theirs, ours in names.items() if ours == "label")
+    return sheet.assign(row=sheet.index, label_heading=heading)
+
+
+def read_values(
+    sheet: pd.DataFrame,
+    path: Path,
+    values: Mapping[str, str],
+    date_order: DateOrder | None,
+    *,
+    strict: bool = True,
+) -> pd.DataFrame:
+    """Turn text into values. An unreadable age or date excludes its row if `strict`."""
+    blank = {name: "" for name in ("view", "sex", "age", "excluded", "detail") if name not in sheet}
+    text = sheet.assign(**blank)
+    rows = text.assign(
+        label=to_labels(text["label"], values),
+        view=each(text["view"], to_view),
+        sex=each(text["sex"], to_sex),
+        age=each(text["age"], to_age).astype(float),
+        **read_numbers(text.filter(NUMBERS), path, large=["days_from_test"]),
+    )
+
+    def unreadable(name: str, which: pd.Series, example: str) -> None:
+        details = {
+            row: f'{path}, row {row}: {name} "{cell}" cannot be read. Write it as {example}, '
+            "or leave it blank."
+            for row, cell in text.loc[which, name].items()
+        }
+        exclude(rows, which & strict, "bad_value", pd.Series(details, dtype=str))
+
+    unreadable("age", np.isinf(rows["age"]), "58, 058Y or 18 months")
+    rows["age"] = rows["age"].replace(np.inf, np.nan)
+    for name in ("study_date", "test_date"):
+        if name in text:
+            dates = to_dates(text[name], path, date_order)
+            unreadable(name, dates.isna(), "2020-04-03")
+            rows[name] = dates.fillna("")
+    return rows
+
+
+def heading_of(ours: str, found: Collection[str]) -> str | None:
+    """Which of a table's headings is best read as our column of that name."""
+    return next(iter(headings_of(ours, found)), None)
+
+
+def headings_of(ours: str, found: Collection[str]) -> list[str]:
+    """A table's headings that could be our column of that name, best first."""
+    keys = dict.fromkeys(map(_letters, (ours, *HEADINGS[ours].split())))
+    letters = {name: _letters(name) for name in found}
+    return [name for key in keys for name in letters if letters[name] == key]
+
+
+def _our_names(found: list[str], columns: Mapping[str, str], path: Path) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for ours, theirs in columns.items():
+        if ours not in HEADINGS:
+            raise InputError(
+                "unknown_column", f"columns: {ours} is not one of {', '.join(HEADINGS)}."
+            )
+        if column_name(theirs) not in found or column_name(theirs) in names:
+            raise InputError(
+                "missing_column",
+                f'{path} has no column "{theirs}" to use as {ours}; it has {", ".join(found)}.',
+            )
+        names[column_name(theirs)] = ours
+    for ours in HEADINGS:
+        matches = headings_of(ours, [name for name in found if name not in names])
+        if ours in columns or not matches:
+            continue
+        if ours == "label" and len(matches) > 1 and matches[0] != ours:
+            raise InputError(
+                "missing_column",
+                f"{path}: the label could be in {' or '.join(matches)}. Say which: --column "
+                "label=NAME, or `columns: {label: NAME}` under this source in params.yaml.",
+            )
+        names[matches[0]] = ours
+    clashes = [name for name in found if name in names.values() or _TAKEN.fullmatch(name)]
+    return {name: f"sheet_{name}" for name in clashes} | names
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name)

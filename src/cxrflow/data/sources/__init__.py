@@ -1,0 +1,1 @@
+"""From a source's files and its label sheet to the manifest."""

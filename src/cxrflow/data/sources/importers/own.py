@@ -1,0 +1,86 @@
+"""A user's own data: a manifest, a folder per class, or an export beside a label sheet."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from cxrflow.data.sheets.manifest import IMAGE_KEYS, read_sheet
+from cxrflow.data.sheets.spellings import NO_LABEL
+from cxrflow.data.sources.files import as_listed, list_files, locate, locate_masks
+from cxrflow.data.sources.importers.layout import Layout
+from cxrflow.data.sources.settings import Source
+from cxrflow.errors import InputError
+
+MOST_CLASSES = 30
+_SET = r"(?:[ _-]?(?:set|data|images?|imgs?))?[ _-]?\d*"
+_SPLITS = rf"(?:train|training|val|valid|validation|dev|test|testing|hold[ _-]?out|eval){_SET}"
+_UNSORTED = (
+    r"(?:unlabell?ed|unsorted|unclassified|new|extra|external|misc|pred|predict|inference"
+    rf"|excluded?|rejected|duplicates|to[ _-]?(?:do|label|sort|review|predict)){_SET}"
+)
+_MASKS = r"(?i)(^|/)(lung[ _]?)?masks?/"
+
+
+def read_labels(
+    path: Path, source: Source, keys: tuple[str, ...] = (*IMAGE_KEYS, "patient_id")
+) -> pd.DataFrame:
+    sheet = read_sheet(path, source.columns, keys)
+    if "mask" in sheet:
+        sheet["mask"] = [locate_masks(cell, path.parent) for cell in sheet["mask"].tolist()]
+    return sheet
+
+
+def _manifest(path: Path, source: Source) -> pd.DataFrame:
+    sheet = read_labels(path, source, ("path",))
+    names, inside = sheet["path"].tolist(), f"{path.parent}{os.sep}"
+    return sheet.assign(
+        path=[locate(name, path.parent) for name in names],
+        listed_as=[as_listed(name.removeprefix(inside)) for name in names],
+    )
+
+
+def _export(folder: Path, source: Source) -> pd.DataFrame:
+    """The files, with those in a folder of masks given to the radiographs of the same name."""
+    files = list_files(folder)
+    is_mask = files["listed_as"].str.count(_MASKS) > 0
+    beside = files["listed_as"].str.replace(r"[^/]+/([^/]+)$", r"\1", regex=True)
+    masks = dict(zip(beside[is_mask], files["path"][is_mask], strict=True))
+    files = files.assign(mask=beside.map(masks).astype(object).fillna(""))[~is_mask]
+    if files.empty:
+        raise InputError("no_rows", f"{folder} holds no radiographs.")
+    return files
+
+
+def _folders(folder: Path, source: Source) -> pd.DataFrame:
+    files = _export(folder, source)
+    rest, split = files["listed_as"], ""
+    while True:
+        parts = rest.str.extract(r"(?s)^([^/]+)/(.*)").fillna("")
+        names = parts[0][parts[0].ne("")].str.lower()
+        names = names[~names.str.fullmatch(_UNSORTED) & ~names.isin(NO_LABEL)]
+        if len(names) and names.str.fullmatch(_SPLITS).all():
+            split = parts[0].str.lower()
+        elif names.nunique() != 1 or not parts[1].str.contains("/").any():
+            break
+        # That level held the splits, or was a single folder around everything.
+        rest = parts[1].where(parts.index.isin(names.index), "")
+    if not 1 <= names.nunique() <= MOST_CLASSES:
+        raise InputError(
+            "no_labels",
+            f"{folder} is not a folder per class: it has {names.nunique()} folders of files. Give "
+            "its label sheet (--labels, or `labels` in params.yaml), or a manifest in its place.",
+        )
+    # Beside the classes, test/ is no class; test/covid/ is that class.
+    beside = parts[0].str.lower().str.fullmatch(_SPLITS)
+    inner = parts[1].str.extract(r"(?s)^([^/]+)/")[0].fillna("")
+    label = parts[0].mask(beside, inner.where(inner.str.lower().isin(names), ""))
+    # `values` may give a folder such as unsorted/ a class, as it may a word such as "unknown".
+    mapped = label.str.lower().isin([value.lower() for value in source.values])
+    label = label.mask(label.str.lower().str.fullmatch(_UNSORTED) & ~mapped, "")
+    return files.assign(label=label, published_split=parts[0].str.lower().where(beside, split))
+
+
+MANIFEST = Layout(Path.is_file, _manifest, public=False)
+FOLDERS = Layout(Path.is_dir, _folders, public=False)
+EXPORT = Layout(Path.is_dir, _export, public=False)

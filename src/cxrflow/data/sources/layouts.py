@@ -1,0 +1,173 @@
+"""Recognise a source's layout, list its files, and suggest params for it."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from cxrflow.data.sheets.manifest import IMAGE_KEYS
+from cxrflow.data.sheets.spellings import labels_in, to_labels
+from cxrflow.data.sources.importers import LAYOUTS
+from cxrflow.data.sources.importers.layout import Layout
+from cxrflow.data.sources.importers.own import read_labels
+from cxrflow.data.sources.patients import no_patient_message, patients_of_files
+from cxrflow.data.sources.settings import Source
+from cxrflow.errors import InputError
+
+MANIFESTS = ("manifest.csv", "manifest.tsv", "manifest.xlsx")
+HEADERS_TRIED = 30
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    source: dict[str, Any]
+    classes: dict[str, list[str]] | None
+    """A public set's usual question."""
+    cohort: dict[str, Any]
+    labelled: pd.DataFrame
+    """Each row's `label`, and its `patient_id` where that is known without opening the file."""
+    heading: str
+    """Of the label column."""
+
+
+def describe_source(
+    path: Path | str,
+    labels: Path | str | None = None,
+    *,
+    patient_pattern: str | None = None,
+    one_image_per_patient: bool = False,
+    ids_per_site: bool = False,
+    confirmed_patients: tuple[str, ...] = (),
+    columns: Mapping[str, str] | None = None,
+) -> Source:
+    """The params of a source given on a command line."""
+    try:
+        return Source(
+            path=os.path.normpath(Path(path).absolute()),
+            labels=os.path.normpath(Path(labels).absolute()) if labels else None,
+            patient_pattern=patient_pattern,
+            one_image_per_patient=one_image_per_patient,
+            ids_per_site=ids_per_site,
+            confirmed_patients=confirmed_patients,
+            columns=dict(columns or {}),
+        )
+    except ValidationError as error:
+        raise InputError("bad_param", f"--patient-pattern: {error.errors()[0]['msg']}.") from None
+
+
+def open_source(source: Source, root: Path) -> tuple[Layout, Path]:
+    name, path = _recognise(source, root)
+    return LAYOUTS[name], path
+
+
+def source_files(source: Source, root: Path) -> list[Path]:
+    """Every file that the source's rows depend on. Nothing is decoded."""
+    layout, path = open_source(source, root)
+    frames = [layout.rows(path, source)]
+    names = {str(path), *(str(file) for pattern in layout.tables for file in path.glob(pattern))}
+    names.update(frames[0]["path"].tolist())
+    if source.labels:
+        names.add(str(root / source.labels))
+        frames.append(read_labels(root / source.labels, source))
+    for frame in frames:
+        names.update(name for cell in frame.get("mask", ()) for name in cell.split("|"))
+    return [file for file in map(Path, sorted(names)) if file.is_file()]
+
+
+def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) -> Suggestion:
+    """Params for a study of this source. `options` are those of `describe_source`."""
+    source = describe_source(path, labels, **options)
+    name, found = _recognise(source, Path.cwd())
+    layout = LAYOUTS[name]
+    files = layout.rows(found, source)
+    sheet = read_labels(Path(source.labels), source) if source.labels else files
+    present = files[[Path(file).is_file() for file in files["path"].tolist()]]
+    if present.empty:
+        first = "".join(f" The first should be {file}." for file in files["path"][:1])
+        mend = (
+            "" if layout.public else " To look in another folder, use --data FOLDER --labels SHEET."
+        )
+        raise InputError("missing_file", f"{found}: none of its radiographs is there.{first}{mend}")
+    rows = sheet if source.labels else present
+    cells = to_labels(rows["label"], {}).astype(str)
+    seen = labels_in(cells)
+    if name == "folders" and len(seen) < 2:
+        raise InputError(
+            "no_labels",
+            f"{found} has no two folders of radiographs to take as classes. Give its label sheet "
+            "with --labels, or a manifest in its place.",
+        )
+    # A sheet that names only patients cannot be joined unless the files name them too.
+    joins = not source.labels or sheet.columns.isin(IMAGE_KEYS).any()
+    in_sheet = joins and "patient_id" in sheet and sheet["patient_id"].ne("").any()
+    if not (in_sheet or source.one_image_per_patient or _names_patients(present, source)):
+        raise InputError("no_patient", f"{found}: {no_patient_message(source)}")
+    classes = {
+        name: kept
+        for name, members in (layout.classes or {}).items()
+        if (kept := [label for label in members if label in seen | {"*"}])
+    }
+    patients = rows.get("patient_id", pd.Series("", rows.index))
+    if not source.labels and source.patient_pattern:
+        in_path = patients_of_files(rows["listed_as"], patients, source)
+        patients = patients.mask(patients.eq(""), in_path)
+    return Suggestion(
+        source.model_dump(exclude_defaults=True) | {"path": str(found), "layout": name},
+        classes or None,
+        dict(layout.cohort),
+        pd.DataFrame({"label": cells, "patient_id": patients}),
+        next(iter(rows.get("label_heading", ())), ""),
+    )
+
+
+def _recognise(source: Source, root: Path) -> tuple[str, Path]:
+    path = Path(os.path.normpath(root / source.path))
+    if not path.exists():
+        raise InputError("missing_file", f"{path}: there is no such file or folder.")
+    if source.labels and (source.layout not in (None, "export") or not path.is_dir()):
+        raise InputError(
+            "bad_param",
+            f"A label sheet goes with a folder of radiographs (layout export), and {path} is "
+            f"given as {source.layout or 'a manifest'}. Leave the labels out, or name the folder.",
+        )
+    if source.labels:
+        return "export", path
+    if source.layout == "export":
+        raise InputError("bad_param", f"{path} is an export, so it needs `labels`, its sheet.")
+    if source.layout in (None, "manifest"):
+        path = next((path / name for name in MANIFESTS if (path / name).is_file()), path)
+    for name, layout in LAYOUTS.items():
+        if source.layout not in (None, name):
+            continue
+        if layout.recognise(path):
+            return name, path
+        # A publisher's table stands for its set.
+        is_table = path.is_file() and any(map(path.match, layout.tables))
+        if layout.public and is_table and layout.recognise(path.parent):
+            return name, path.parent
+    raise InputError(
+        "unknown_layout",
+        f"{path} is not laid out as {source.layout or 'any source'}. Check the path, or leave "
+        "`layout` out.",
+    )
+
+
+def _names_patients(files: pd.DataFrame, source: Source) -> bool:
+    """Whether the paths name patients, or the headers of a sample of the files do."""
+    names = files["listed_as"]
+    if source.patient_pattern:
+        return bool(patients_of_files(names, names, source).ne("").any())
+    # Importing the decoders takes longer than all the rest, so it waits until here.
+    from cxrflow.data.radiograph import decode
+
+    for path in files["path"].sample(min(len(files), HEADERS_TRIED), random_state=0):
+        with suppress(InputError):
+            header = pd.Series([decode(Path(path), 32).header["patient_id"] or ""])
+            if patients_of_files(header, header, source).ne("").any():
+                return True
+    return False

@@ -1,0 +1,28 @@
+"""The radiographs that go out to readers, under names that give nothing away."""
+
+import hashlib
+
+import numpy as np
+
+from cxrflow.evaluation.scored import rarest_class
+from cxrflow.stats.estimate import Bools, Ints
+
+BLIND = "case-"
+
+
+def blind_name(image_id: str) -> str:
+    """A name that shows nothing of the radiograph and sorts at random. It needs no key file."""
+    return BLIND + hashlib.sha256(image_id.encode()).hexdigest()[:12]
+
+
+def choose_reading_set(targets: Bools, patients: Ints, size: int, seed: int) -> Ints:
+    """At most `size` images, one per patient, as many of each class as of any other."""
+    shuffled = np.random.default_rng(seed).permutation(len(patients))
+    kind = rarest_class(targets)
+    # A patient in two classes goes to the rarer.
+    order = shuffled[np.argsort(np.bincount(kind)[kind[shuffled]], kind="stable")]
+    free = np.zeros(len(patients), bool)
+    free[order[np.unique(patients[order], return_index=True)[1]]] = True
+    pools = [shuffled[free[shuffled] & (kind[shuffled] == k)] for k in np.unique(kind[free])]
+    each = min(size // len(pools), *map(len, pools))
+    return np.concatenate([pool[:each] for pool in pools])

@@ -1,0 +1,117 @@
+"""Radiographs with their truth and one model's scores: what every statistic starts from."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cxrflow.evaluation.settings import EvaluateSettings
+from cxrflow.stats.auc import Auc, class_aucs, mean_auc
+from cxrflow.stats.bootstrap import Bootstrap
+from cxrflow.stats.estimate import Bools, Floats, Ints
+
+MOST_LIKELY = "most_likely"
+MACRO = "(macro)"
+
+
+@dataclass(frozen=True)
+class Scored:
+    """`truth`, `scores` and each operating point's `calls` have a column for each of `names`."""
+
+    task: str
+    classes: tuple[str, ...]
+    truth: Bools
+    scores: Floats
+    patients: Ints
+    rows: pd.DataFrame
+    """Whatever else is known of each radiograph: image_id, vendor, age and so on."""
+    calls: dict[str, Bools] = field(default_factory=dict)
+    settings: EvaluateSettings = field(default_factory=EvaluateSettings)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The classes that are scored: of a binary task's two, the positive one."""
+        return self.classes[-self.truth.shape[1] :]
+
+    @property
+    def targets(self) -> Bools:
+        """A column for every class."""
+        return np.hstack([~self.truth, self.truth]) if self.task == "binary" else self.truth
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"images": len(self.truth), "patients": len(pd.unique(self.patients))}
+
+    @property
+    def are_probabilities(self) -> bool:
+        return bool(((self.scores >= 0) & (self.scores <= 1)).all())
+
+    @cached_property
+    def aucs(self) -> list[Auc | None]:
+        return class_aucs(self.truth, self.scores, self.patients)
+
+    @cached_property
+    def auc(self) -> Auc | None:
+        return mean_auc(self.aucs)
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        """Stratified by class, as pROC's is, unless a radiograph can have several."""
+        return self.resampled(None if self.task == "multilabel" else self.targets.argmax(axis=1))
+
+    def resampled(self, strata: Ints | None) -> Bootstrap:
+        settings = self.settings
+        return Bootstrap(self.patients, strata, replicates=settings.replicates, seed=settings.seed)
+
+    def take(self, which: NDArray) -> Self:
+        """The radiographs at these positions, or where this mask is true."""
+        return replace(
+            self,
+            truth=self.truth[which],
+            scores=self.scores[which],
+            patients=self.patients[which],
+            rows=self.rows.iloc[which],
+            calls={name: calls[which] for name, calls in self.calls.items()},
+        )
+
+    def one_class(self, column: int) -> Self:
+        """One class against the rest, as a binary task."""
+        if self.task == "binary":
+            return self
+        return replace(
+            self,
+            task="binary",
+            classes=("rest", self.names[column]),
+            truth=self.truth[:, [column]],
+            scores=self.scores[:, [column]],
+            calls={name: calls[:, [column]] for name, calls in self.calls.items()},
+        )
+
+    def one_image_per_patient(self) -> Self:
+        shuffled = np.random.default_rng(self.settings.seed).permutation(len(self.patients))
+        first = np.unique(self.patients[shuffled], return_index=True)[1]
+        return self.take(np.sort(shuffled[first]))
+
+
+def number_patients(rows: pd.DataFrame) -> Ints:
+    """The sampling unit: patients joined by a shared picture, or patients, or else images."""
+    for name in ("patient_group", "patient_id"):
+        if name in rows:
+            return pd.factorize(rows[name], sort=True)[0]
+    return np.arange(len(rows))
+
+
+def rarest_class(targets: Bools) -> Ints:
+    """The one class that stands for each radiograph; with no finding, the number of classes."""
+    targets = np.c_[targets, ~targets.any(axis=1)]
+    return np.where(targets, targets.sum(axis=0), np.inf).argmin(axis=1)
+
+
+def likeliest(scores: Floats, task: str) -> Bools:
+    """Calls that need no threshold to be chosen: the top class, or a probability of 0.5 or more."""
+    if task == "multiclass":
+        return np.eye(scores.shape[1], dtype=bool)[scores.argmax(axis=1)]
+    return scores >= 0.5

@@ -1,0 +1,1 @@
+"""A study's files and history, and what its stages and commands share."""

@@ -1,0 +1,124 @@
+"""A registered ensemble on another hospital's radiographs, with nothing fitted anew."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.atomic import write_json, write_text
+from cxrflow.audit.battery import audit_shortcuts
+from cxrflow.audit.finding import Finding
+from cxrflow.audit.gate import check_floor
+from cxrflow.audit.inputs import AuditInputs
+from cxrflow.audit.overlap import audit_familiar, audit_patients, audit_pictures, split_mark
+from cxrflow.data.cohort.external import ExternalCohort, load_external_cohort
+from cxrflow.data.cohort.flow import flow, write_excluded
+from cxrflow.data.cohort.rules import CohortSettings
+from cxrflow.data.duplicates.training_fingerprints import UNKNOWN
+from cxrflow.data.sheets.spellings import labels_in
+from cxrflow.data.sheets.table import write_table
+from cxrflow.data.sources.settings import DataSettings
+from cxrflow.data.store import ImageStore
+from cxrflow.errors import InputError
+from cxrflow.evaluation.candidates import calibration_note, threshold_rows
+from cxrflow.evaluation.decision import Decision
+from cxrflow.evaluation.phase_scores import PhaseScores, prediction_table
+from cxrflow.evaluation.results import Evaluation
+from cxrflow.models.contents import BATCH
+from cxrflow.report.evaluation import evaluate
+from cxrflow.report.facts import Facts
+from cxrflow.report.manuscript import write_manuscript
+from cxrflow.report.page import render
+from cxrflow.serving.scorer import Scorer
+from cxrflow.study.layout import Study
+from cxrflow.tracking.registry import download, download_evaluation, find
+
+ADVICE = "Those patients were left out; others may be shared too, so find a cohort that is apart."
+
+
+def validate_externally(
+    study: Study,
+    uri: str,
+    data: DataSettings,
+    cohort: CohortSettings,
+    split: pd.DataFrame | None,
+    folder: Path,
+) -> Facts:
+    """Write the results to `folder`. `split` is the model's own, if its patient ids apply here."""
+    version, settings = find(study.tracker.client, uri), study.params.evaluate
+    with TemporaryDirectory(dir=folder.parent, prefix=".cxrflow-") as name:
+        scratch = Path(name)
+        scorer = Scorer(download(study.tracker, uri, scratch / "model"))
+        if not (decision := scorer.outputs.decision):
+            raise InputError("no_model", f"{uri} is one network. Name a study's ensemble.")
+        internal = Evaluation.load(download_evaluation(study.tracker, version, scratch / "run"))
+        store = ImageStore(scratch / "store", scorer.size)
+        met = () if split is None else split.patient_id[split.split != "test"]
+        visitors = load_external_cohort(
+            data, cohort, store, *_question(study, decision), scorer.seen, met
+        )
+        rows = visitors.phase.rows
+        files = rows.file_hash.tolist()
+        raw, unfamiliar = scorer.score_stored(store, files), None
+        if scorer.familiar:
+            batches = store.batches(files, BATCH, "comparing with its training pictures")
+            unfamiliar = np.concatenate(list(map(scorer.familiar.flags, batches)))
+        arrays = {"image_id": rows.image_id.to_numpy(str), "served": raw}
+        phase = PhaseScores(visitors.phase, arrays, settings)
+        scored = replace(phase.served(decision, "test"), rows=rows.drop(columns="split"))
+        others, shortcuts = audit_shortcuts(
+            AuditInputs(scored, None, scorer.predictor, store, scorer.choice)
+        )
+    more = {"thresholds": list(threshold_rows(decision))}
+    evaluation = evaluate(scored, side="external", readings={}, more=more)
+    evaluation.about.update(served=internal.about["served"], calibration=calibration_note(decision))
+    floor = check_floor(evaluation.about["headline"]["auc"], study.params.gate)
+    floor = replace(floor, advice=floor.advice and "Do not use the model on these patients.")
+    findings = [floor, *_overlap(scorer, visitors, split), audit_familiar(unfamiliar), *others]
+    facts = Facts(
+        title=f"{version.name}: external validation",
+        evaluation=evaluation,
+        flow=list(map(dict, flow(visitors.cohort, cohort))),
+        audits=list(map(asdict, findings)),
+        shortcuts=shortcuts if len(shortcuts) else None,
+        registered={"name": version.name, "version": str(version.version), "members": []},
+        internal=internal,
+    )
+    predictions = prediction_table(phase, decision, [], sealed=False)
+    if unfamiliar is not None:
+        predictions["unfamiliar"] = unfamiliar.astype(int)
+    write_table(predictions, folder / "predictions.csv")
+    write_excluded(visitors.cohort, folder / "excluded.csv")
+    figures = {"internal": internal.about["headline"], "audits": facts.audits}
+    write_json(folder / "metrics.json", evaluation.about["headline"] | figures)
+    write_text(folder / "report.html", render(facts))
+    write_manuscript(facts, folder / "manuscript")
+    return facts
+
+
+def _question(study: Study, decision: Decision) -> tuple[str, dict[str, list[str]], set[str]]:
+    """The task, each class's labels, and the labels whose meaning the study knows."""
+    own = study.params.phases[-1].classes or {}
+    same = [name.lower() for name in own] == [name.lower() for name in decision.classes]
+    listed = [[label.lower() for label in labels] for labels in own.values()] if same else []
+    taken = {label for labels in listed for label in labels}
+    classes = {
+        name: [*(listed[at] if same else []), *{name.lower()} - taken]
+        for at, name in enumerate(decision.classes)
+    }
+    known = {label for labels in classes.values() for label in labels}
+    if study.cohort.exists() and (same or not own):
+        known |= labels_in(pd.read_parquet(study.cohort, columns=["label"]).label)
+    return decision.task, classes, known
+
+
+def _overlap(scorer: Scorer, visitors: ExternalCohort, split: pd.DataFrame | None) -> list[Finding]:
+    marks = set(scorer.seen.splits) if scorer.seen else {UNKNOWN}
+    rows, named = visitors.eligible, split is not None and marks <= {split_mark(split)}
+    naming = "with --split, if the two hospitals number their patients alike"
+    return [
+        audit_pictures(np.asarray(rows.seen), whole=UNKNOWN not in marks, advice=ADVICE),
+        audit_patients(rows, rows.met, whole=named, advice=ADVICE, naming=naming),
+    ]

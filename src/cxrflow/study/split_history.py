@@ -1,0 +1,134 @@
+"""The split's history: the sides that a study has drawn, so that added data moves no patient.
+
+A new draw would test on patients whom the settings were chosen on, and would leave few validation
+patients on whom a candidate can be compared with the model in staging.
+
+out/placed has a table for each way of drawing. Version 1 had the columns of out/split.csv alone.
+"""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+
+from cxrflow.data.cohort.split import COLUMNS, SplitSettings, read_split
+from cxrflow.data.cohort.split_history import HASHES, extend
+from cxrflow.data.sheets.table import write_table
+from cxrflow.data.splits import SPLITS
+from cxrflow.digest import digest
+from cxrflow.errors import InputError
+from cxrflow.study.layout import Study
+
+VERSION = "2"
+
+
+def load_history(study: Study, kept: pd.DataFrame | None) -> pd.DataFrame | None:
+    """The sides drawn under today's settings. A `kept` split outranks them once it changes."""
+    file = _file(study, study.params.split)
+    if not file.exists():
+        return None
+    history = read_split(file)
+    if "version" in history and history.version.ne(VERSION).any():
+        raise InputError(
+            "unknown_version", f"{file} was written by a later cxrflow. Upgrade cxrflow."
+        )
+    if kept is None or ("kept" in history and history.kept.eq(_mark(kept)).all()):
+        return history
+    named = history.patient_id.isin(kept.patient_id) | history.image_id.isin(kept.image_id)
+    return history[~named]
+
+
+def save_history(
+    study: Study, history: pd.DataFrame | None, cohort: pd.DataFrame, kept: pd.DataFrame | None
+) -> None:
+    """Add the rows of the cohort that have a `split`."""
+    sides = cohort.split.map({name: number for number, name in enumerate(SPLITS)})
+    records = extend(history, cohort.assign(side=sides))
+    records = records.assign(
+        split=records.side.map(dict(enumerate(SPLITS))), kept="" if kept is None else _mark(kept)
+    )
+    _write(records, _file(study, study.params.split))
+
+
+def adopt_split(study: Study) -> None:
+    """Bring the split of a study built by cxrflow 0.3 into its history.
+
+    Call it before DVC deletes out/split.csv and the cohort, which has the pictures' hashes.
+    """
+    if _is_current(_file(study, study.params.split)):
+        return
+    # params.yaml may have been edited since, so dvc.lock says how the split was drawn.
+    file, outs = _locked(study)
+    if file is None or _is_current(file):
+        return
+    if file.exists():
+        records = read_split(file)
+    elif study.split.exists() and _md5(study.split) == outs[study.split]["md5"]:
+        if outs.get(study.placed, {}).get("nfiles") and not any(study.placed.glob("*.csv")):
+            return  # The history is in the remote, and may hold more than this split.
+        records = read_split(study.split)
+    else:
+        return
+    if study.cohort.exists():
+        keys = ["image_id", "patient_id"]
+        records = records.merge(pd.read_parquet(study.cohort, columns=keys + HASHES), "left", keys)
+    _write(records, file)
+
+
+def require_unchanged(study: Study, split: Path) -> None:
+    """In a clone that was not pulled, a new draw may stand only if it is the one in dvc.lock."""
+    own = _file(study, study.params.split)
+    if own.exists():
+        return
+    file, outs = _locked(study)
+    unpulled = outs.get(study.placed, {}).get("nfiles") and not any(study.placed.glob("*.csv"))
+    if (unpulled or file == own) and outs[study.split]["md5"] != _md5(split):
+        raise InputError(
+            "missing_file",
+            "out/placed is missing, and a new draw would move patients from the sides that this "
+            "study gave them. Run `dvc pull`, or without a remote `dvc checkout`. To draw everyone "
+            "anew, delete dvc.lock.",
+        )
+
+
+def _file(study: Study, own: SplitSettings) -> Path:
+    key: list[Any] = [own.test, own.validation, own.seed, own.minor_vendors]
+    if own.kind != "patient" or own.keep or own.annotated_to_test:
+        tested = str(own.hold_out or own.test_from or own.column).lower()
+        key += [own.kind, tested, own.keep, own.annotated_to_test]
+    return study.placed / f"{digest(*key)}.csv"
+
+
+def _locked(study: Study) -> tuple[Path | None, dict[Path, Any]]:
+    """The history's file for the split in dvc.lock, and what that says of the stage's outputs."""
+    lock = YAML(typ="safe").load(study.dvc_lock) if study.dvc_lock.exists() else None
+    stage = (lock or {}).get("stages", {}).get("split", {})
+    outs = {study.root / out["path"]: out for out in stage.get("outs", [])}
+    params = stage.get("params", {}).get(study.params_file.name, {}).get("split")
+    try:
+        return _file(study, SplitSettings(**params or {})) if study.split in outs else None, outs
+    except ValidationError:
+        return None, outs
+
+
+def _is_current(file: Path) -> bool:
+    if not file.exists():
+        return False
+    with file.open("rb") as table:
+        return b"version" in table.readline()
+
+
+def _write(records: pd.DataFrame, file: Path) -> None:
+    table = records.reindex(columns=[*COLUMNS, *HASHES, "kept"]).assign(version=VERSION)
+    write_table(table.sort_values(["image_id", "file_hash"]), file)
+
+
+def _mark(kept: pd.DataFrame) -> str:
+    return digest(sorted(kept[COLUMNS].to_numpy().tolist()))
+
+
+def _md5(file: Path) -> str:
+    return hashlib.md5(file.read_bytes(), usedforsecurity=False).hexdigest()
