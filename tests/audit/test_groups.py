@@ -40,7 +40,7 @@ def test_every_failing_group_is_named_and_so_are_radiographs_without_one():
 def test_the_report_shows_a_failing_site_beyond_its_twelve_largest(monkeypatch):
     figures = {name: FIGURES[name] for name in ("forest", "subgroup_rocs")}
     monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", figures)
-    evaluation = evaluate(draw("site", [14], 15), side="test", readings={}, more={})
+    evaluation = evaluate(draw("site", [14], 15), split="test", readings={}, more={})
     table = evaluation.tables["subgroups"].set_index("group")
     assert list(table.index[-3:]) == ["G11", "G14", "(smaller groups)"]
     assert table.auc["G14"] < 0.1 and table.images["(smaller groups)"] == 200

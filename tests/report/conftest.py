@@ -45,7 +45,7 @@ def facts(job, tmp_path_factory):
     calls, settings = {"high_sensitivity": scores > 0.2}, EvaluateSettings(replicates=200)
     calls["most_likely"] = scores == scores.max(axis=1, keepdims=True)
     scored = Scored("multiclass", CLASSES, truth, scores, patients, rows, calls, settings)
-    evaluation = evaluate(scored, side="test", readings={}, more={})
+    evaluation = evaluate(scored, split="test", readings={}, more={})
     evaluation.about["served"] = "mean-of-all-2"
     evaluation.save(folder := tmp_path_factory.mktemp("report") / "evaluation")
     counts = {"excluded_images": 20, "excluded_patients": 10, "images": 180, "patients": 90}
@@ -96,7 +96,7 @@ def overridden(facts):
 
 @pytest.fixture(scope="session")
 def external(facts):
-    about = facts.about | {"side": "external"}
+    about = facts.about | {"split": "external"}
     about["headline"] = about["headline"] | {"auc": {"value": 0.61, "low": 0.52, "high": 0.7}}
     evaluation = replace(facts.evaluation, about=about)
     kept = {name: getattr(facts, name) for name in ("flow", "audits", "registered")}

@@ -60,7 +60,7 @@ def test_the_largest_card_fits_and_keeps_every_verdict_and_limit(facts, text):
     headline = facts.about["headline"]
     rates = headline["operating_points"]["high_sensitivity"]
     points = {f"point_{n}" * 9: rates for n in range(50)}
-    facts.about.update(side="validation", headline=headline | {"operating_points": points})
+    facts.about.update(split="validation", headline=headline | {"operating_points": points})
     audits = [asdict(Finding("a", text, "fail", text, text))] * 7
     card = model_card(replace(facts, title=text, audits=audits))
     assert len(card) < 4800

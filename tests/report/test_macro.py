@@ -32,7 +32,7 @@ def scored(monkeypatch):
 
 @pytest.mark.parametrize("stored", [False, True])
 def test_the_first_screen_card_and_console_say_12_of_14_and_which(scored, stored, tmp_path, capsys):
-    evaluation = evaluate(scored, side="test", readings={}, more={})
+    evaluation = evaluate(scored, split="test", readings={}, more={})
     if stored:
         evaluation.save(tmp_path / "evaluation")
         evaluation = Evaluation.load(tmp_path / "evaluation")
@@ -45,10 +45,10 @@ def test_the_first_screen_card_and_console_say_12_of_14_and_which(scored, stored
 
 
 def test_an_external_validation_says_which_side_lacks_a_class(scored):
-    own = evaluate(scored, side="test", readings={}, more={})
+    own = evaluate(scored, split="test", readings={}, more={})
     truth = scored.truth.copy()
     truth[:5, 12] = True
-    other = evaluate(replace(scored, truth=truth), side="external", readings={}, more={})
+    other = evaluate(replace(scored, truth=truth), split="external", readings={}, more={})
     note = sections_of(Facts("elsewhere", other, internal=own))["Verdict"][2].note
     assert "12 of 14 classes. Left out, as the test" in note
     assert "13 of 14 classes. Left out, as the external" in note

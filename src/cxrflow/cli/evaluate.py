@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
         "models": [{"name": name} | model_row(one) for name, one in models.items()],
         "paired": [{"name": name} | paired_row(scored, one) for name, one in rivals.items()],
     }
-    evaluation = evaluate(scored, side="", readings=readings, more=more)
+    evaluation = evaluate(scored, split="", readings=readings, more=more)
     with output_file(report) as file:
         write_text(file, render(Facts("Evaluation of a model's scores", evaluation)))
 

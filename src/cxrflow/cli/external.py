@@ -55,8 +55,8 @@ def run(args: argparse.Namespace) -> int:
     print(f"Scored with {uri}." + (f" Warning: {caution}" if caution else ""))
     print(*(Finding(**fields) for fields in facts.audits), sep="\n")
     for evaluation in filter(None, (facts.internal, facts.evaluation)):
-        side, figures = evaluation.about["side"].capitalize(), evaluation.about["headline"]
-        print(f"{side} AUC {interval(figures['auc'])} on {figures['images']:,} radiographs.")
+        split, figures = evaluation.about["split"].capitalize(), evaluation.about["headline"]
+        print(f"{split} AUC {interval(figures['auc'])} on {figures['images']:,} radiographs.")
     print(f"Wrote {args.folder}. Open {args.folder / 'report.html'}")
     return 0
 

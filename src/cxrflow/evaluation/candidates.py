@@ -14,7 +14,7 @@ FACTS = ("kind", "backbone", "parameters", "share_kept", "train_images")
 
 
 def model_tables(
-    phases: Sequence[PhaseScores], candidates: Sequence[dict[str, Any]], side: str
+    phases: Sequence[PhaseScores], candidates: Sequence[dict[str, Any]], split: str
 ) -> dict[str, list[Row]]:
     """Every model of every phase, each on its own phase's patients."""
     tables: dict[str, list[Row]] = {
@@ -23,13 +23,13 @@ def model_tables(
     for phase in phases:
         data = phase.data
         own = {one["name"]: one for one in candidates if one["phase"] == data.name}
-        if not (data.rows["split"] == side).any():
+        if not (data.rows["split"] == split).any():
             continue
-        models, validation = (phase.models(list(own), name) for name in (side, "validation"))
+        models, validation = (phase.models(list(own), name) for name in (split, "validation"))
         for name, one in own.items():
             row = {"phase": data.name, "classes": ", ".join(data.classes), "name": name}
             row |= {key: one[key] for key in FACTS}
-            if side != "validation":
+            if split != "validation":
                 row |= (validation[name].auc or UNDEFINED).columns("validation_auc")
             last = "learning_curve" if one["kind"] == "curve" else "models"
             table = last if phase is phases[-1] else "earlier_phases"

@@ -13,10 +13,10 @@ ALL = "(all)"
 
 
 def makeup_tables(cohort: Scored) -> dict[str, list[Row]]:
-    """Only the truth and the rows are read. Rows without a `split` are one side."""
+    """Only the truth and the rows are read. Rows without a `split` are one split."""
     rows, groups = cohort.rows, groupings(cohort)
     known = "split" in rows and rows["split"].isin(SPLITS).all()
-    sides = {s: (rows["split"] == s).to_numpy() for s in SPLITS} if known else {"all": True}
+    splits = {s: (rows["split"] == s).to_numpy() for s in SPLITS} if known else {"all": True}
     classes = {ALL: np.ones(len(rows), bool)} | dict(
         zip(cohort.classes, cohort.targets.T, strict=True)
     )
@@ -27,9 +27,9 @@ def makeup_tables(cohort: Scored) -> dict[str, list[Row]]:
         {"age": rows.get("age", np.nan), "female": sex == "F", "male": sex == "M"}
     )
     tables: dict[str, list[Row]] = {"cohort": [], "cohort_groups": []}
-    for side, on_side in sides.items():
+    for split, in_split in splits.items():
         for name, in_class in classes.items():
-            inside, key = on_side & in_class, {"side": side, "class": name}
+            inside, key = in_split & in_class, {"split": split, "class": name}
             by_patient = people[inside].groupby(patients[inside]).mean()
             row = key | {"images": int(inside.sum()), "patients": len(by_patient)}
             row |= {"age_mean": by_patient["age"].mean(), "age_sd": by_patient["age"].std()}

@@ -19,43 +19,43 @@ from cxrflow.evaluation.subgroups import STANDARD
 
 
 class PhaseScores:
-    """One phase's radiographs, and each model's raw scores on its validation and test sides."""
+    """One phase's radiographs, and each model's raw scores on its validation and test splits."""
 
     def __init__(
         self, data: PhaseData, arrays: Mapping[str, NDArray], settings: EvaluateSettings
     ) -> None:
         self.data, self._arrays, self._settings = data, arrays, settings
         self._places = {}
-        for side in ("validation", "test"):
-            ids = data.side(side).rows["image_id"]
-            self._places[side] = pd.Index(arrays["image_id"]).get_indexer(ids)
-            if (self._places[side] < 0).any():
+        for split in ("validation", "test"):
+            ids = data.side(split).rows["image_id"]
+            self._places[split] = pd.Index(arrays["image_id"]).get_indexer(ids)
+            if (self._places[split] < 0).any():
                 raise InputError(
                     "stale_scores",
                     f"The scores of phase {data.name} are of another split. Run `dvc repro`.",
                 )
 
-    def array(self, name: str, side: str) -> NDArray:
-        return self._arrays[name][self._places[side]]
+    def array(self, name: str, split: str) -> NDArray:
+        return self._arrays[name][self._places[split]]
 
-    def unscored(self, side: str | None = None) -> Scored:
-        data = self.data.side(side) if side else self.data
+    def unscored(self, split: str | None = None) -> Scored:
+        data = self.data.side(split) if split else self.data
         truth, patients = rules.scored(data.targets, data.task), number_patients(data.rows)
         blank = np.zeros(truth.shape)
         return Scored(
             data.task, data.classes, truth, blank, patients, data.rows, {}, self._settings
         )
 
-    def served(self, decision: rules.Decision, side: str) -> Scored:
-        raw = self.array("served", side)
+    def served(self, decision: rules.Decision, split: str) -> Scored:
+        raw = self.array("served", split)
         scores, calls = decision.scores(raw), decision.calls(raw)
         if decision.task == "multiclass":
             calls[MOST_LIKELY] = likeliest(scores, decision.task)
-        return replace(self.unscored(side), scores=scores, calls=calls)
+        return replace(self.unscored(split), scores=scores, calls=calls)
 
-    def models(self, names: Sequence[str], side: str) -> dict[str, Scored]:
-        base = self.unscored(side)
-        raw = {name: rules.scored(self.array(name, side), base.task) for name in names}
+    def models(self, names: Sequence[str], split: str) -> dict[str, Scored]:
+        base = self.unscored(split)
+        raw = {name: rules.scored(self.array(name, split), base.task) for name in names}
         return {name: rescored(base, raw[name].astype(np.float64)) for name in names}
 
 

@@ -28,8 +28,10 @@ class Evaluation:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(
-            read_json(folder / "about.json"),
-            {path.stem: read_table(path) for path in sorted(folder.glob("*.csv"))},
-            {path.stem: path.read_text("utf-8") for path in sorted(folder.glob("*.svg"))},
-        )
+        about = read_json(folder / "about.json")
+        tables = {path.stem: read_table(path) for path in sorted(folder.glob("*.csv"))}
+        if "side" in about:  # Version 0.3.0's word for the split.
+            about["split"] = about.pop("side")
+            tables = {name: t.rename(columns={"side": "split"}) for name, t in tables.items()}
+        figures = {path.stem: path.read_text("utf-8") for path in sorted(folder.glob("*.svg"))}
+        return cls(about, tables, figures)

@@ -77,6 +77,6 @@ class EvaluateSettings(Section):
         return sorted(set(ages))
 
     @property
-    def side(self) -> str:
-        """The side of the split that figures are computed on."""
+    def split(self) -> str:
+        """The split that figures are computed on."""
         return "validation" if self.sealed else "test"

@@ -127,7 +127,7 @@ COLUMNS: dict[str, tuple[str, Style | None]] = {
     "train_images": ("Training radiographs", COUNT),
     "point": ("Operating point", None),
     "column": ("By", None),
-    "side": ("Set", None),
+    "split": ("Set", None),
 }
 # Our own keys, which read better with spaces. Users' text is shown as it is.
 SPACED = ("point", "rule", "method")

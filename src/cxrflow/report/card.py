@@ -52,8 +52,8 @@ def _question(facts: Facts) -> Iterator[str]:
 
 
 def _cohort(facts: Facts) -> Iterator[str]:
-    for row in facts.sides:
-        yield f"{row['side'].capitalize()}: {counted(row)}."
+    for row in facts.splits:
+        yield f"{row['split'].capitalize()}: {counted(row)}."
 
 
 def _performance(facts: Facts) -> Iterator[str]:

@@ -40,13 +40,13 @@ def headline(scored: Scored) -> dict[str, Any]:
 def evaluate(
     scored: Scored,
     *,
-    side: str,
+    split: str,
     readings: readers.Readings,
     more: Mapping[str, list[Row]],
     cohort: Scored | None = None,
     features: Floats | None = None,
 ) -> Evaluation:
-    """`side` says which radiographs these are. `more` holds the tables that only the caller has."""
+    """`split` names these radiographs. `more` holds the tables that only the caller has."""
     intervals = performance.auc_intervals(scored)
     rows = {
         **makeup_tables(cohort or scored),
@@ -66,7 +66,7 @@ def evaluate(
         rows["reliability"] = performance.reliability_rows(scored)
     tables = {name: table for name in rows if len(table := pd.DataFrame(rows[name]))}
     about = {
-        "side": side,
+        "split": split,
         "task": scored.task,
         "classes": list(scored.classes),
         "has_patients": "patient_id" in scored.rows or "patient_group" in scored.rows,

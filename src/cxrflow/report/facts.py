@@ -52,11 +52,11 @@ class Facts:
 
     @property
     def sealed(self) -> bool:
-        return self.about["side"] == "validation"
+        return self.about["split"] == "validation"
 
     @property
     def external(self) -> bool:
-        return self.about["side"] == "external"
+        return self.about["split"] == "external"
 
     @property
     def failed(self) -> list[dict[str, Any]]:
@@ -67,8 +67,8 @@ class Facts:
         return next((one for one in self.ensembles if one["name"] == self.about["served"]), None)
 
     @property
-    def sides(self) -> list[dict[str, Any]]:
-        """The counts on each side of the split that has any radiograph."""
+    def splits(self) -> list[dict[str, Any]]:
+        """The counts in each split that has any radiograph."""
         rows = self.evaluation.tables["cohort"].to_dict("records")
         return [row for row in rows if row["class"] == ALL and int(row["images"])]
 
@@ -78,7 +78,7 @@ class Facts:
     @property
     def radiographs(self) -> str:
         """Which radiographs the figures come from, as "test radiographs"."""
-        return f"{self.about['side']} radiographs".strip()
+        return f"{self.about['split']} radiographs".strip()
 
     @property
     def by_class(self) -> list[str]:

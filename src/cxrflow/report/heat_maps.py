@@ -20,10 +20,10 @@ def as_tables(rows: Iterable[tuple[str, Row]]) -> Tables:
     return {name: pd.DataFrame(own) for name, own in tables.items()}
 
 
-def headline(models: pd.DataFrame, side: str) -> dict[str, float]:
+def headline(models: pd.DataFrame, split: str) -> dict[str, float]:
     """The served map against the consensus or, where there is none, the last reader."""
     row = models[models["name"] == SERVED].iloc[-1]
-    held_out = {f"{side}_{key}": row[key] for key in ("map", "map_low", "map_high", "hit_rate")}
+    held_out = {f"{split}_{key}": row[key] for key in ("map", "map_low", "map_high", "hit_rate")}
     return {"map_validation": row["validation_map"]} | held_out
 
 
@@ -44,7 +44,7 @@ def verdicts(models: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def blocks(tables: Tables, side: str, target: str) -> Iterator[Block]:
+def blocks(tables: Tables, split: str, target: str) -> Iterator[Block]:
     models = tables["models"]
     yield from verdicts(models)
     origin = "Kinds of map, thresholds and ranks were chosen on validation boxes."
@@ -58,7 +58,7 @@ def blocks(tables: Tables, side: str, target: str) -> Iterator[Block]:
     for against, rows in models.groupby("against", sort=False):
         first = rows.iloc[0]
         yield table(
-            f"Against {against}: {first['images']:,} {side} radiographs, {first['boxed']:,} boxed",
+            f"Against {against}: {first['images']:,} {split} radiographs, {first['boxed']:,} boxed",
             rows,
             ["name", *FIGURES],
             note="mAP is the mean over ten IoU thresholds from 0.1 to 0.7. A hit is a boxed "

@@ -26,7 +26,7 @@ def left_out_note(evaluation: Evaluation) -> str:
     """Sentences that name the classes missing from the macro means, or empty if none is."""
     if not (left_out := averaged_classes(evaluation)[1]):
         return ""
-    radiographs = f"{evaluation.about['side']} radiographs".strip()
+    radiographs = f"{evaluation.about['split']} radiographs".strip()
     return (
         f"The macro AUC and rates are means over {share_averaged(evaluation)}. Left out, as the "
         f"{radiographs} have no positive or no negative case: {listed(left_out)}."

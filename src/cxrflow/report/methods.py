@@ -55,7 +55,9 @@ def _cohort(facts: Facts) -> Iterator[str]:
     }[task]
     if facts.flow:
         first = of_radiographs(facts.flow)[0]
-        last = {key: sum(int(side[key]) for side in facts.sides) for key in ("images", "patients")}
+        last = {
+            key: sum(int(split[key]) for split in facts.splits) for key in ("images", "patients")
+        }
         if first["images"] == last["images"]:
             yield f"All {counted(first)} were used."
         else:
@@ -71,11 +73,13 @@ def _external(facts: Facts) -> Iterator[str]:
 
 def _split(facts: Facts) -> Iterator[str]:
     split = facts.params["split"]
-    sides = (f"{row['side'].replace('train', 'training')} ({counted(row)})" for row in facts.sides)
+    splits = (
+        f"{row['split'].replace('train', 'training')} ({counted(row)})" for row in facts.splits
+    )
     how = SPLITS[split["kind"]].format(**split)
     if split["annotated_to_test"] and split["kind"] in ("vendor", "site"):
         how = f"with the test set made of one {split['kind']}'s patients and some of the others'"
-    yield f"Patients were divided, {how}, into {listed(sides)} sets."
+    yield f"Patients were divided, {how}, into {listed(splits)} sets."
     yield "Patients who shared a picture or an identifier stayed together, in every phase."
     if split["kind"] == "patient" and split["minor_vendors"] and _has_vendors(facts):
         yield "Rare vendors, if any, were reserved for the test."

@@ -30,7 +30,7 @@ def run(study: Study) -> None:
     last = phase_scores(study, params.phases[-1].name)
     decision = read_decision(study)
     subject = AuditInputs(
-        last.served(decision, params.evaluate.side),
+        last.served(decision, params.evaluate.split),
         last.unscored("train"),
         Predictor(study.model),
         ImageStore(study.store, params.data.size),

@@ -59,7 +59,7 @@ def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
         "images": len(rows),
         "whole_image": whole,
         "upsampled": int((sides < params.train.largest).any(axis=1).sum()),
-        **score_cropper(cropper, outlined(study, params.evaluate.side)),
+        **score_cropper(cropper, outlined(study, params.evaluate.split)),
     }
     boxes = pd.DataFrame(corners, columns=CORNERS).assign(file_hash=rows.file_hash.to_numpy())
     return boxes, summary

@@ -8,6 +8,7 @@ import numpy as np
 
 from cxrflow.atomic import write_json, write_text, writing
 from cxrflow.data.cohort.phases import read_phase
+from cxrflow.data.splits import HELD_OUT
 from cxrflow.evaluation.decision import fit_decision
 from cxrflow.log import log
 from cxrflow.models.contents import BATCH, CROPPER, DECISION, FAMILIAR, SEEN, WEIGHTS, ModelManifest
@@ -21,7 +22,6 @@ from cxrflow.training.plan import PhaseDatasets
 from cxrflow.training.scoring import read_features, read_scores
 from cxrflow.training.selection import Ensemble, form_ensembles, require_varied, validation_metrics
 
-SIDES = ("validation", "test")
 MOST_DESCRIBED = 3000
 FACTS = ("phase", "kind", "backbone", "cut", "parameters", "share_kept", "train_images")
 
@@ -30,7 +30,9 @@ def run(study: Study) -> None:
     params, records = study.params, {record.name: record for record in read_records(study.train)}
     last = inputs.lesson(study, params.phases[-1], starts=False)
     scores = {
-        name: np.concatenate([read_scores(study.train / record.folder, side) for side in SIDES])
+        name: np.concatenate(
+            [read_scores(study.train / record.folder, split) for split in HELD_OUT]
+        )
         for name, record in records.items()
     }
     count = len(last.validation)
@@ -42,7 +44,7 @@ def run(study: Study) -> None:
     _write_model(study, last, served, records, combined[served.name][:count])
 
     best = study.train / records[served.members[0]].folder
-    features = [read_features(best, side, getattr(last, side)) for side in SIDES]
+    features = [read_features(best, split, getattr(last, split)) for split in HELD_OUT]
     extra = combined | {"served": combined[served.name], "features": np.concatenate(features)}
     for phase in params.phases:
         own = {n: scores[n] for n, r in records.items() if r.params["phase"] == phase.name}
@@ -95,7 +97,7 @@ def _some(examples: Examples) -> Iterator[np.ndarray]:
 
 def _write_scores(study: Study, phase: str, arrays: dict[str, Any]) -> None:
     rows = read_phase(study.phase_file(phase)).rows
-    rows = rows.iloc[np.concatenate([np.flatnonzero(rows.split == side) for side in SIDES])]
+    rows = rows.iloc[np.concatenate([np.flatnonzero(rows.split == split) for split in HELD_OUT])]
     names = {column: rows[column].to_numpy(str) for column in ("image_id", "split")}
     with writing(study.scores / f"{phase}.npz") as scratch:
         np.savez(scratch, **names, **arrays)

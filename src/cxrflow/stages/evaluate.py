@@ -30,46 +30,46 @@ PLOTS = {
 
 def run(study: Study) -> None:
     settings = study.params.evaluate
-    side = settings.side
+    split = settings.split
     decision = read_decision(study)
     candidates = read_json(study.candidates)
     phases = [phase_scores(study, phase.name) for phase in study.params.phases]
     last = phases[-1]
     predictions = prediction_table(last, decision, settings.subgroups, sealed=settings.sealed)
-    sides = {name: last.served(decision, name) for name in dict.fromkeys(["validation", side])}
+    splits = {name: last.served(decision, name) for name in dict.fromkeys(["validation", split])}
     evaluation = evaluate(
-        sides[side],
-        side=side,
-        readings={} if settings.sealed else _readings(study, sides[side]),
+        splits[split],
+        split=split,
+        readings={} if settings.sealed else _readings(study, splits[split]),
         more={
             "thresholds": list(threshold_rows(decision)),
-            **model_tables(phases, candidates["models"], side),
+            **model_tables(phases, candidates["models"], split),
         },
         cohort=last.unscored(),
-        features=last.array("features", side),
+        features=last.array("features", split),
     )
     evaluation.about.update(served=candidates["served"], calibration=calibration_note(decision))
     if svg := draw(search, read_json(study.tuned)):
         evaluation.figures["search"] = svg
     figures = evaluation.about["headline"]
-    metrics = {"validation": headline(sides["validation"])}
+    metrics = {"validation": headline(splits["validation"])}
     if not settings.sealed:
         metrics |= figures
     metrics[LEADING] = metrics["validation"]["auc"]
 
     if not settings.sealed:  # Noted first, so that a killed run cannot hide a look.
-        test_set = save_test_set(sides["test"].rows, study.local_test_sets)
+        test_set = save_test_set(splits["test"].rows, study.local_test_sets)
         save_history(study, load_history(study).with_test_use(digest_files(study.model), test_set))
     write_table(predictions, study.predictions)
     evaluation.save(study.evaluation)
     with writing(study.plots) as folder:
         for name, (rows_of, columns) in PLOTS.items():
-            rows = [{"side": one} | row for one in sides for row in rows_of(sides[one])]
+            rows = [{"side": one} | row for one in splits for row in rows_of(splits[one])]
             table = pd.DataFrame(rows, columns=["side", "class", *columns])
             write_table(table, folder / f"{name}.csv")
     write_json(study.metrics, metrics)
     log.info(
-        f"{side.capitalize()} AUC {interval(figures['auc'])} on {figures['images']:,} radiographs "
+        f"{split.capitalize()} AUC {interval(figures['auc'])} on {figures['images']:,} radiographs "
         f"of {figures['patients']:,} patients{'; the test set is sealed' * settings.sealed}.\n"
         "Wrote out/predictions.csv, out/metrics.json, out/evaluation and out/plots."
     )

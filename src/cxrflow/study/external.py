@@ -72,7 +72,7 @@ def validate_externally(
             AuditInputs(scored, None, scorer.predictor, store, scorer.choice)
         )
     more = {"thresholds": list(threshold_rows(decision))}
-    evaluation = evaluate(scored, side="external", readings={}, more=more)
+    evaluation = evaluate(scored, split="external", readings={}, more=more)
     evaluation.about.update(served=internal.about["served"], calibration=calibration_note(decision))
     floor = check_floor(evaluation.about["headline"]["auc"], study.params.gate)
     floor = replace(floor, advice=floor.advice and "Do not use the model on these patients.")

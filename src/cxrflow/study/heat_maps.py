@@ -31,7 +31,7 @@ from cxrflow.training.scoring import score_examples
 def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.DataFrame]:
     """The served map's settings, and its boxes with the readers' on the held-out radiographs."""
     params, contents = study.params, ModelManifest.read(study.model)
-    held_out = params.evaluate.side
+    held_out = params.evaluate.split
     phase = read_phase(study.phase_file(params.phases[-1].name))
     counted = phase.targets[:, choice.target] | (not params.localize.only_target)
     rows = phase.rows[counted].set_index("file_hash")
@@ -102,7 +102,7 @@ def _maps(study: Study, networks: pd.DataFrame, rows: pd.DataFrame, target: int)
 def _served(study: Study, target: int) -> tuple[dict[str, float], dict[str, bool]]:
     """The served score and call of each radiograph that may be looked at, by its file's hash."""
     phase = phase_scores(study, study.params.phases[-1].name)
-    sides = dict.fromkeys(["validation", study.params.evaluate.side])
+    sides = dict.fromkeys(["validation", study.params.evaluate.split])
     files = pd.concat(phase.data.side(side).rows.file_hash for side in sides)
     raw = np.concatenate([phase.array("served", side) for side in sides])
     scores, calls = served_calls(read_decision(study), raw, target)

@@ -33,7 +33,7 @@ class Box:
         return self.y + self.height
 
 
-def flow_chart(steps: Sequence[Counts], sides: Sequence[Counts]) -> str:
+def flow_chart(steps: Sequence[Counts], splits: Sequence[Counts]) -> str:
     """What remains goes down the left, and what each step leaves out branches to the right."""
     first = steps[0]
     boxes = [Box(1, 1, 2 * SPINE - 2, _wrapped(first["step"], 32), [", ".join(_counts(first))])]
@@ -44,10 +44,10 @@ def flow_chart(steps: Sequence[Counts], sides: Sequence[Counts]) -> str:
         aside = Box(x, top, WIDTH - x - 1, title, [f"Left out: {left_out}"], shaded=True)
         boxes += [aside, Box(1, aside.bottom, 2 * SPINE - 2, [], [", ".join(_counts(step))])]
         paths += [f"M{SPINE} {top}V{aside.bottom}", f"M{SPINE} {top + aside.height / 2}H{x}"]
-    top, width = boxes[-1].bottom, min(2 * SPINE - 2, (WIDTH - 2 + GAP) / len(sides) - GAP)
-    for place, side in enumerate(sides):
-        left, name = 1 + place * (width + GAP), side["side"].capitalize()
-        boxes.append(Box(left, top + 4 * GAP, width, [name], _counts(side)))
+    top, width = boxes[-1].bottom, min(2 * SPINE - 2, (WIDTH - 2 + GAP) / len(splits) - GAP)
+    for place, split in enumerate(splits):
+        left, name = 1 + place * (width + GAP), split["split"].capitalize()
+        boxes.append(Box(left, top + 4 * GAP, width, [name], _counts(split)))
         paths.append(f"M{SPINE} {top}v{1.5 * GAP}H{left + width / 2:.1f}V{top + 4 * GAP}")
     size = {"width": WIDTH, "height": boxes[-1].bottom + 1, "line": LINE, "padding": PADDING}
     return fill("flow.svg", boxes=boxes, paths=paths, **size)

@@ -15,10 +15,10 @@ MOST_COLUMNS = 6
 def flow(facts: Facts) -> Iterator[Block]:
     if facts.flow:
         first, *steps = of_radiographs(facts.flow)
-        sides = facts.sides
+        splits = facts.splits
         if facts.external:
-            sides = [facts.flow[-1] | {"side": "external"}]
-        chart = flow_chart([first, *(step for step in steps if step["excluded_images"])], sides)
+            splits = [facts.flow[-1] | {"split": "external"}]
+        chart = flow_chart([first, *(step for step in steps if step["excluded_images"])], splits)
         yield Picture(
             "Radiographs and patients, from all that came in to those used. A patient counts as "
             "left out when none of their radiographs remains."
@@ -47,7 +47,7 @@ def checks(facts: Facts) -> Iterator[Block]:
 
 def makeup(facts: Facts) -> Iterator[Block]:
     tables = facts.evaluation.tables
-    split = ["side"] if tables["cohort"]["side"].nunique() > 1 else []
+    split = ["split"] if tables["cohort"]["split"].nunique() > 1 else []
     yield facts.table(
         "cohort",
         "Radiographs and patients by class",
@@ -58,10 +58,10 @@ def makeup(facts: Facts) -> Iterator[Block]:
         return
     whole, by_class = rows[rows["class"] == ALL], rows[rows["class"] != ALL]
     classes = len(facts.about["classes"])
-    if classes * rows["side"].nunique() <= MOST_COLUMNS:
+    if classes * rows["split"].nunique() <= MOST_COLUMNS:
         yield _by_group(by_class, [*split, "class"])
     else:
-        yield _by_group(whole, ["side"])
+        yield _by_group(whole, ["split"])
         yield _by_group(by_class, ["class"]) if classes <= MOST_COLUMNS else None
     yield facts.picture("makeup", "The make-up of the whole cohort.")
 

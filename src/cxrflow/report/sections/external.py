@@ -44,7 +44,7 @@ def _beside(
         return None
     own, other = figures_of(facts.internal), figures_of(facts.evaluation)
     rows = [[*key, own.get(key, "n/a"), other.get(key, "n/a")] for key in own | other]
-    header = [*keys, f"Internal ({facts.internal.about['side']})", "External"]
+    header = [*keys, f"Internal ({facts.internal.about['split']})", "External"]
     return Table(caption, header, rows, range(len(keys)), note) if rows else None
 
 
@@ -61,8 +61,8 @@ def _headline(evaluation: Evaluation) -> Figures:
 def _classes(evaluation: Evaluation) -> Figures:
     tables, about, figures = evaluation.tables, evaluation.about, Figures()
     cohort = tables["cohort"][tables["cohort"]["class"] != ALL]
-    if about["side"] != "external":
-        cohort = cohort[cohort["side"] == about["side"]]
+    if about["split"] != "external":
+        cohort = cohort[cohort["split"] == about["split"]]
     for row in cohort.to_dict("records"):
         counts = (number(row[name], COUNT) for name in ("images", "patients"))
         figures[row["class"], "Radiographs (patients)"] = "{} ({})".format(*counts)

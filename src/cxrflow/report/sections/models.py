@@ -39,12 +39,12 @@ def earlier_phases(facts: Facts) -> Iterator[Block]:
 
 
 def _model_tables(facts: Facts, rows: pd.DataFrame, where: str) -> Iterator[Block]:
-    side = facts.about["side"].capitalize()
+    split = facts.about["split"].capitalize()
     yield table(
         f"AUC of each model{where}",
         rows,
         ["name", "kind", "parameters", "validation_auc", "auc"],
-        headings={"auc": f"{side} AUC".strip()},
+        headings={"auc": f"{split} AUC".strip()},
     )
     if "sensitivity" in rows:
         note = (

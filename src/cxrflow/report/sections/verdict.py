@@ -12,7 +12,7 @@ from cxrflow.report.sections import external
 
 
 def verdict(facts: Facts) -> Iterator[Block]:
-    if not facts.about["side"]:
+    if not facts.about["split"]:
         return
     yield _external(facts) if facts.external else _outcome(facts)
     yield _headline(facts)
@@ -31,7 +31,7 @@ def verdict(facts: Facts) -> Iterator[Block]:
 
 def summary(facts: Facts) -> Iterator[Block]:
     """A table of scores has no model behind it to judge."""
-    if not facts.about["side"]:
+    if not facts.about["split"]:
         yield _headline(facts)
 
 
@@ -108,7 +108,7 @@ def _failure(finding: dict[str, str]) -> str:
 
 def _headline(facts: Facts) -> Banner:
     about, figures = facts.about, facts.about["headline"]
-    name = " ".join(filter(None, [about["side"], "macro" * len(facts.by_class), "AUC"]))
+    name = " ".join(filter(None, [about["split"], "macro" * len(facts.by_class), "AUC"]))
     averaged, share = averaged_classes(facts.evaluation)[0], share_averaged(facts.evaluation)
     question = f"Mean of each class against the rest: {listed(averaged or ['none'])}."
     if not facts.by_class:
@@ -117,7 +117,9 @@ def _headline(facts: Facts) -> Banner:
     if not about["has_patients"]:
         unit = ", each taken as another patient; 95% intervals."
     lines = [f"{question} {figures['images']:,} {facts.radiographs}{unit}"]
-    named = (int(row["patients"]) for row in facts.sides if row["side"] in (about["side"], "all"))
+    named = (
+        int(row["patients"]) for row in facts.splits if row["split"] in (about["split"], "all")
+    )
     if sum(named) > figures["patients"]:
         lines[0] += " Here, patients who share a picture count as one."
     if share:
