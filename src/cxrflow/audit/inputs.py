@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cxrflow.data.sampling import assign_folds, sample_balanced
 from cxrflow.data.store import ImageStore
 from cxrflow.evaluation.scored import Scored, rarest_class
 from cxrflow.localization.settings import MapChoice
@@ -41,8 +42,7 @@ def learn(
         return probe(theirs, probe_train.truth, own)
     # Patients are dealt out class by class, so that no fold's share of positives marks it.
     _, first, patient = np.unique(scored.patients, return_index=True, return_inverse=True)
-    lots = np.random.default_rng(0).random(len(first))
-    folds = (np.lexsort((lots, rarest_class(scored.targets)[first])).argsort() % FOLDS)[patient]
+    folds = assign_folds(rarest_class(scored.targets)[first], FOLDS)[patient]
     scores = np.zeros(scored.truth.shape)
     for held in (folds == fold for fold in np.unique(folds)):
         scores[held] = probe(own[~held], scored.truth[~held], own[held])
@@ -51,7 +51,4 @@ def learn(
 
 def sample(radiographs: Scored, most: int) -> Scored:
     """At most so many, by lot. Rare classes are kept whole for as long as possible."""
-    classes = rarest_class(radiographs.targets)
-    order = np.lexsort((np.random.default_rng(0).random(len(classes)), classes))
-    turns = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
-    return radiographs.take(np.sort(order[np.argsort(turns, kind="stable")[:most]]))
+    return radiographs.take(sample_balanced(rarest_class(radiographs.targets), most))

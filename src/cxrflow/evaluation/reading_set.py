@@ -4,6 +4,7 @@ import hashlib
 
 import numpy as np
 
+from cxrflow.data.sampling import stratified_order
 from cxrflow.evaluation.scored import rarest_class
 from cxrflow.stats.estimate import Bools, Ints
 
@@ -23,6 +24,6 @@ def choose_reading_set(targets: Bools, patients: Ints, size: int, seed: int) -> 
     order = shuffled[np.argsort(np.bincount(kind)[kind[shuffled]], kind="stable")]
     free = np.zeros(len(patients), bool)
     free[order[np.unique(patients[order], return_index=True)[1]]] = True
-    pools = [shuffled[free[shuffled] & (kind[shuffled] == k)] for k in np.unique(kind[free])]
-    each = min(size // len(pools), *map(len, pools))
-    return np.concatenate([pool[:each] for pool in pools])
+    images, ranks = stratified_order(kind, shuffled[free[shuffled]])
+    counts = np.unique(kind[images], return_counts=True)[1]
+    return images[ranks < min(size // len(counts), *counts)]

@@ -9,6 +9,7 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
+from cxrflow.data.sampling import sample_share
 from cxrflow.digest import digest
 from cxrflow.errors import InputError
 
@@ -84,11 +85,7 @@ class Examples:
             # A patient with several classes counts under the rarest.
             for column in np.argsort(-self.targets.sum(axis=0), kind="stable"):
                 strata[patient[self.targets[:, column]]] = column + 1
-        order = np.random.default_rng(seed).permutation(len(names))
-        chosen = np.zeros(len(names), dtype=bool)
-        for stratum in np.unique(strata):
-            within = order[strata[order] == stratum]
-            chosen[within[: min(max(1, round(share * len(within))), len(within) - 1)]] = True
+        chosen = sample_share(strata, share, seed)
         if not chosen.any():
             raise InputError(
                 "too_few_patients",
