@@ -20,6 +20,7 @@ _EXPORTS = {
     "auc": "cxrflow.stats.auc",
     "average_precision": "cxrflow.localization.precision",
     "compare_auc": "cxrflow.stats.auc",
+    "open_study": "cxrflow.study.view",
     "read_boxes": "cxrflow.data.annotations",
     "read_manifest": "cxrflow.data.sheets.manifest",
     "read_radiograph": "cxrflow.data.radiograph",

@@ -4,12 +4,7 @@ import argparse
 from pathlib import Path
 
 from cxrflow.atomic import remove
-from cxrflow.errors import InputError
 from cxrflow.study.layout import Study
-
-LONGEST_REASON = 2000
-SHORTEST_ID = 5
-"""A shorter id cannot be told from a count or a year."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,8 +29,6 @@ def run(args: argparse.Namespace) -> int:
 
     study, reason = Study(args.study), args.override and args.override.strip()
     with study.alone():
-        if reason is not None:
-            _check_reason(study, reason)
         if args.withdraw or args.rollback is not None:
             print(_roll_back(study, args))
             if not is_audited(study):
@@ -50,22 +43,6 @@ def run(args: argparse.Namespace) -> int:
             remove(study.report)
     print("Next: `dvc repro` brings the report and dvc.lock up to date. Commit to hand this on.")
     return 0
-
-
-def _check_reason(study: Study, reason: str) -> None:
-    """It goes to git, MLflow and the report."""
-    import pandas as pd
-
-    if not 0 < len(reason) <= LONGEST_REASON:
-        raise InputError(
-            "bad_option", f"--override needs a reason, of at most {LONGEST_REASON:,} characters."
-        )
-    ids = pd.read_parquet(study.cohort, columns=["patient_id"]) if study.cohort.exists() else {}
-    for patient in set(ids.get("patient_id", ())):
-        if len(patient) >= SHORTEST_ID and patient.casefold() in reason.casefold():
-            raise InputError(
-                "bad_option", f'--override: "{patient}" is a patient\'s id. Leave it out.'
-            )
 
 
 def _roll_back(study: Study, args: argparse.Namespace) -> str:

@@ -21,13 +21,13 @@ from cxrflow.tracking.registry import download
 def against_staging(study: Study, version: str) -> Finding:
     with TemporaryDirectory() as scratch:
         uri = f"models:/{study.params.name}/{version}"
-        rival = Scorer(download(study.tracker, uri, Path(scratch)))
+        staged = Scorer(download(study.tracker, uri, Path(scratch)))
     decision = read_decision(study)
     candidate = phase_scores(study, study.params.phases[-1].name).served(decision, "validation")
-    theirs = rival.predictor.contents
+    theirs = staged.predictor.contents
     if _question(theirs.task, theirs.classes) != _question(decision.task, decision.classes):
         return gate.incomparable(version, "it has other classes")
-    if rival.seen is None:
+    if staged.seen is None:
         return gate.incomparable(version, "it carries no fingerprints")
 
     # Any picture of a patient gives them away, even one that the cohort's rules now leave out.
@@ -35,14 +35,16 @@ def against_staging(study: Study, version: str) -> Finding:
     rows = cohort[
         cohort.patient_group.isin(candidate.rows.patient_group) & (cohort.pixel_hash != "")
     ]
-    seen = TrainingFingerprints.join([rival.seen, *history.inherited(study)])
+    seen = TrainingFingerprints.join([staged.seen, *history.inherited(study)])
     trained = rows.patient_group[seen.trained_on(history.prints_of(study, rows))]
     candidate = candidate.take(~candidate.rows.patient_group.isin(trained).to_numpy())
-    store = ImageStore(study.store, rival.size)
-    if rival.size != study.params.data.size:
-        store.add([study.root / path for path in candidate.rows.path])
-    raw = rival.score_stored(store, candidate.rows.file_hash.tolist())
-    own = rival.outputs.decision
+    with TemporaryDirectory(dir=study.out) as scratch:
+        store = ImageStore(study.store, staged.size)
+        if staged.size != study.params.data.size:  # Only ingest changes the study's own store.
+            store = ImageStore(Path(scratch), staged.size)
+            store.add([study.root / path for path in candidate.rows.path])
+        raw = staged.score_stored(store, candidate.rows.file_hash.tolist())
+    own = staged.outputs.decision
     scores = own.scores(raw) if own else scored(raw, theirs.task)
     return gate.check_against_staged(candidate, scores, version, study.params.gate)
 
