@@ -10,11 +10,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cxrflow.audit import heat
+from cxrflow.audit import heat_maps
 from cxrflow.audit.groups import audit_groups
 from cxrflow.audit.inputs import AuditInputs, sample
+from cxrflow.audit.lungs_hidden import audit_lungs_hidden
 from cxrflow.audit.metadata import VARIABLES, audit_metadata
-from cxrflow.audit.outside import audit_outside
 from cxrflow.data.store import ImageStore
 from cxrflow.evaluation.scored import Scored
 from cxrflow.localization.settings import MapChoice
@@ -46,8 +46,8 @@ def draw(seed, count=COUNT, *, linked=0.5, skill=2.0, cheat=0.0):
     return Scored("binary", ("no", "yes"), truth[:, None], scores[:, None], patients, rows)
 
 
-def subject(scored, probe_train, predictor=None, store=None):
-    return AuditInputs(scored, probe_train, predictor, store, MapChoice())
+def inputs(scored, probe_train, predictor=None, store=None):
+    return AuditInputs(scored, probe_train, predictor, store, MapChoice(), None)
 
 
 @pytest.mark.parametrize("external", [False, True])
@@ -65,7 +65,7 @@ def subject(scored, probe_train, predictor=None, store=None):
 )
 def test_metadata_fails_only_where_it_could_account_for_the_result(study, verdict, seed, external):
     probe_train = None if external else draw(seed + 100, **study)
-    finding, _ = audit_metadata(subject(draw(seed, **study), probe_train))
+    finding = audit_metadata(inputs(draw(seed, **study), probe_train))
     assert finding.verdict == verdict
     assert verdict == "pass" or ("vendor alone" in finding.figure and finding.advice)
 
@@ -77,7 +77,7 @@ def test_a_shortcut_in_a_number_or_in_what_is_missing_is_found():
         )
 
     for value in (5.0, np.nan):
-        finding, _ = audit_metadata(subject(children(draw(0), value), children(draw(1), value)))
+        finding = audit_metadata(inputs(children(draw(0), value), children(draw(1), value)))
         assert (finding.verdict, "age alone" in finding.figure) == ("fail", True)
 
 
@@ -89,7 +89,7 @@ def test_one_confounded_class_of_three_fails_the_audit():
         scores = 2 * truth + random.normal(size=truth.shape)
         return Scored("multiclass", ("a", "b", "c"), truth, scores, one.patients, rows)
 
-    finding, _ = audit_metadata(subject(three(0), three(1)))
+    finding = audit_metadata(inputs(three(0), three(1)))
     assert finding.verdict == "fail"
     assert 'For "c", source alone' in finding.figure
 
@@ -98,7 +98,7 @@ def test_no_metadata_or_no_result_is_not_checked_and_never_a_pass():
     one = draw(0)
     bare = replace(one, rows=one.rows.assign(vendor="", site="", age=np.nan, width=1))
     chance = replace(one, scores=0 * one.scores)
-    verdicts = [audit_metadata(subject(each, each))[0].verdict for each in (bare, chance)]
+    verdicts = [audit_metadata(inputs(each, each)).verdict for each in (bare, chance)]
     assert verdicts == ["not checked"] * 2
 
 
@@ -131,7 +131,7 @@ def test_a_mark_in_the_corner_fails_lungs_hidden_and_one_in_the_lungs_does_not(
     predictor, patch, verdict
 ):
     scored, probe_train = (draw(seed, 200, linked=1) for seed in (0, 1))
-    finding, _ = audit_outside(subject(scored, probe_train, predictor, Marked(patch)))
+    finding = audit_lungs_hidden(inputs(scored, probe_train, predictor, Marked(patch)))
     assert finding.verdict == verdict
 
 
@@ -141,26 +141,32 @@ def test_maps_that_equal_those_of_random_weights_fail(predictor):
         members=[Classifier(predictor.members[0].design).eval()], cropper=None
     )
     verdicts = [
-        heat.audit_heat(subject(draw(0, 60), None, each, Marked(slice(0, 0))))[1].verdict
+        heat_maps.audit_randomised_weights(
+            inputs(draw(0, 60), None, each, Marked(slice(0, 0)))
+        ).verdict
         for each in (predictor, untrained)
     ]
     assert verdicts == ["pass", "fail"]
 
 
-def test_heat_fails_only_if_the_lungs_surely_get_much_less_than_their_area():
+def test_heat_fails_only_if_the_lungs_surely_get_much_less_than_their_area(monkeypatch, predictor):
     shares = [Estimate(0.8, 0.75, 0.85), Estimate(0.65, 0.63, 0.67), Estimate(0.4, 0.3, 0.5)]
-    verdicts = [heat.judge_inside(share, 0.7, cropped=True).verdict for share in shares]
+    measures = (heat_maps.MapMeasures(share, Estimate(0.7, 0.7, 0.7), None) for share in shares)
+    monkeypatch.setattr(heat_maps, "_measure_maps", lambda _: next(measures))
+    verdicts = [
+        heat_maps.audit_heat_in_lungs(inputs(None, None, predictor)).verdict for _ in shares
+    ]
     assert verdicts == ["pass", "pass", "fail"]
 
 
 def test_a_site_at_which_the_model_fails_is_named():
     one = draw(0)
     west = (one.rows.site == "West").to_numpy()[:, None]
-    finding = audit_groups(replace(one, scores=one.scores - 2 * (west & one.truth)))
+    finding = audit_groups(inputs(replace(one, scores=one.scores - 2 * (west & one.truth)), None))
     assert (finding.verdict, 'site "West"' in finding.figure) == ("fail", True)
-    assert audit_groups(one).verdict == "pass"
+    assert audit_groups(inputs(one, None)).verdict == "pass"
     assert (
-        audit_groups(replace(one, rows=one.rows.assign(site="", vendor="A"))).verdict
+        audit_groups(inputs(replace(one, rows=one.rows.assign(site="", vendor="A")), None)).verdict
         == "not checked"
     )
 

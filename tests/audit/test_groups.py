@@ -1,14 +1,20 @@
 """Every vendor, site and source is judged, however many the report's tables have room for."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from cxrflow.audit.groups import audit_groups
+from cxrflow.audit import groups as weakest
 from cxrflow.evaluation.scored import Scored
 from cxrflow.evaluation.settings import EvaluateSettings
 from cxrflow.report.evaluation import evaluate
 from cxrflow.report.figures import FIGURES
+
+
+def audit_groups(scored):
+    return weakest.audit_groups(SimpleNamespace(scored=scored))
 
 
 def draw(column, inverted, groups=13):

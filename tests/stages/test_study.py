@@ -121,8 +121,8 @@ def copy(study, tmp_path):
 
 def test_a_refusal_is_a_finished_run_that_says_why_and_sets_no_alias(refused):
     assert not refused.alias("small")
-    assert "the floor is 0.99" in promotion(refused)["reason"]
-    assert "the floor is 0.99" in refused.report
+    assert "the minimum required is 0.99" in promotion(refused)["reason"]
+    assert "the minimum required is 0.99" in refused.report
     assert "--model models:/small/1" in refused.cxrflow("predict", "data/images", code=1)
 
 
@@ -399,7 +399,10 @@ def test_one_more_member_trains_one_network(copy):
     assert trained(copy.dvc("repro")) == {"resnet18-03"}
     assert "member_03" in copy.mlflow.get_model_version("small", "2").tags
     assert str(staging(copy).version) == promotion(copy)["staging"] == "1"
-    assert "validation patients that neither trained on" in promotion(copy)["checks"][-1]["figure"]
+    assert (
+        "validation patients that neither model was trained on"
+        in promotion(copy)["checks"][-1]["figure"]
+    )
     assert copy.json("judged/count.json")["count"] == 2
 
 

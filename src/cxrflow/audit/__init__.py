@@ -1,1 +1,1 @@
-"""Checks for leaks and shortcuts, and the gate that a model passes on its way to staging."""
+"""Audits for leaks and shortcuts (listed in `audits.py`), and the gate that promotes a model."""

@@ -1,4 +1,4 @@
-"""The checks that stand between a candidate and staging."""
+"""The checks that a model must pass to be promoted, which gives it the alias "staging"."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +15,7 @@ AGAINST_STAGED = "against_staging", "Against staging"
 ROLLBACK = "rollback", "Rollback"
 RELATIVE = AGAINST_STAGED[0], ROLLBACK[0]
 """The checks that are about other versions, and not about the candidate's own results."""
-FEWEST_PATIENTS = 10
+MIN_PATIENTS = 10
 
 
 def check_audits(findings: Sequence[Finding]) -> Finding:
@@ -29,43 +29,41 @@ def check_audits(findings: Sequence[Finding]) -> Finding:
 
 def check_floor(auc: Mapping[str, float | None], settings: GateSettings) -> Finding:
     low, floor = auc["low"] or 0.0, settings.min_auc
-    figure = f"The lower limit of the AUC is {low:.3f}, and the floor is {floor:g}."
+    figure = f"The AUC's lower 95% limit is {low:.3f}; the minimum required is {floor:g}."
     if auc["low"] is not None and low >= floor:
         return Finding(*FLOOR, PASS, figure)
     return Finding(*FLOOR, FAIL, figure, "Add patients, or improve the model on validation data.")
 
 
 def no_staged_model() -> Finding:
-    return Finding(*AGAINST_STAGED, NOT_CHECKED, "No other version was in staging.")
+    return Finding(*AGAINST_STAGED, NOT_CHECKED, "There was no earlier promoted version.")
 
 
 def held_back() -> Finding:
-    figure = "A rollback has passed over this version."
-    return Finding(*ROLLBACK, FAIL, figure, "Train another, or override.")
+    figure = "This version was set aside by a rollback."
+    return Finding(*ROLLBACK, FAIL, figure, "Train a new model, or override.")
 
 
 def incomparable(version: str, why: str) -> Finding:
     figure = f"It cannot be compared with version {version}: {why}."
-    advice = "Give another question another `name`, go back to its split, or override."
+    advice = "Use a new `name` for a new question, restore that version's split, or override."
     return Finding(*AGAINST_STAGED, FAIL, figure, advice)
 
 
 def check_against_staged(
-    candidate: Scored, rival: np.ndarray, version: str, settings: GateSettings
+    candidate: Scored, staged_scores: np.ndarray, version: str, settings: GateSettings
 ) -> Finding:
-    """`candidate` holds validation patients that neither trained on; `rival`, staging's scores."""
+    """Compare AUCs, paired, on validation patients that neither model was trained on."""
     patients = candidate.counts["patients"]
-    theirs = mean_auc(class_aucs(candidate.truth, rival, candidate.patients))
-    if patients < FEWEST_PATIENTS or not (candidate.auc and theirs):
-        return incomparable(version, f"only {patients} validation patients are new to both")
-    gain = paired(candidate.auc, theirs)
+    staged = mean_auc(class_aucs(candidate.truth, staged_scores, candidate.patients))
+    if patients < MIN_PATIENTS or not (candidate.auc and staged):
+        return incomparable(version, f"only {patients} validation patients are new to both models")
+    gain = paired(candidate.auc, staged)
     figure = (
-        f"On {patients:,} validation patients that neither trained on, the AUC is "
-        f"{candidate.auc.value:.3f} against {theirs.value:.3f} for version {version}: a difference "
+        f"On {patients:,} validation patients that neither model was trained on, the AUC is "
+        f"{candidate.auc.value:.3f} against {staged.value:.3f} for version {version}: a difference "
         f"of {gain.difference:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})."
     )
     if gain.difference < -settings.tolerance:
-        return Finding(
-            *AGAINST_STAGED, FAIL, figure, "Keep the model in staging, or improve this one."
-        )
+        return Finding(*AGAINST_STAGED, FAIL, figure, "Keep that version, or improve this one.")
     return Finding(*AGAINST_STAGED, PASS, figure)

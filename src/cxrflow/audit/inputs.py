@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cxrflow.audit.leaks import Leaks
 from cxrflow.data.sampling import assign_folds, sample_balanced
 from cxrflow.data.store import ImageStore
 from cxrflow.evaluation.scored import Scored, rarest_class
@@ -17,19 +18,25 @@ if TYPE_CHECKING:
 
 FOLDS = 5
 Probe = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""From features and truths to learn on, and features to score, to a score for each class."""
+"""A simple model: (training features, training labels, features to score) to class scores."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AuditInputs:
     scored: Scored
+    """The evaluated radiographs, with their labels, metadata and the model's scores."""
     probe_train: Scored | None
-    """Other patients, on whom a shortcut is learned. Without them it is cross-validated."""
+    """Other patients, on whom probes are trained. Without them, probes are cross-validated."""
     predictor: "Predictor"
     store: ImageStore
-    choice: MapChoice
+    heat_map: MapChoice
+    leaks: Leaks
+    external: bool = False
+    unfamiliar: np.ndarray | None = None
+    """In an external validation, whether each radiograph is out of distribution."""
 
     def pixels(self, radiographs: Scored, label: str) -> Iterator[np.ndarray]:
+        """Batches of (radiographs, size, size) uint8. `label` names the progress bar."""
         return self.store.batches(radiographs.rows["file_hash"].tolist(), BATCH, label)
 
 

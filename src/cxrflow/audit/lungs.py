@@ -9,21 +9,21 @@ from cxrflow.models.cropper import Cropper, is_plausible, lung_box
 MIDDLE = np.array(
     [(0.26, 0.05), (0.74, 0.05), (0.94, 0.35), (0.94, 0.92), (0.06, 0.92), (0.06, 0.35)]
 )
-WIDER = 0.03
+MARGIN = 0.03
 """Added all round the lungs, since a U-Net draws an opaque lung too small."""
 
 
 def find_lungs(cropper: Cropper | None, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """For each picture, a mask of that region, and the box that the model crops it to."""
-    side = pixels.shape[-1]
+    """Masks of that region, shaped like `pixels`, and the model's crop boxes if it crops."""
+    size = pixels.shape[-1]
     if cropper is None:
-        return np.broadcast_to(_filled(MIDDLE, side, 0), pixels.shape), None
+        return np.broadcast_to(_filled(MIDDLE, size, 0), pixels.shape), None
     masks = cropper.masks(pixels)
     regions = [
-        _filled(_hull(mask), side, WIDER) if is_plausible(mask) else _filled(MIDDLE, side, 0)
+        _filled(_hull(mask), size, MARGIN) if is_plausible(mask) else _filled(MIDDLE, size, 0)
         for mask in masks
     ]
-    return np.array(regions), np.array([lung_box(mask, side, cropper.margin) for mask in masks])
+    return np.array(regions), np.array([lung_box(mask, size, cropper.margin) for mask in masks])
 
 
 def _hull(mask: np.ndarray) -> np.ndarray:
@@ -31,8 +31,8 @@ def _hull(mask: np.ndarray) -> np.ndarray:
     return (cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2) + 0.5) / len(mask)
 
 
-def _filled(corners: np.ndarray, side: int, wider: float) -> np.ndarray:
-    region, points = np.zeros((side, side), np.uint8), [np.rint(corners * side).astype(np.int32)]
+def _filled(corners: np.ndarray, size: int, margin: float) -> np.ndarray:
+    region, points = np.zeros((size, size), np.uint8), [np.rint(corners * size).astype(np.int32)]
     cv2.fillPoly(region, points, (1,))
-    cv2.polylines(region, points, True, (1,), 1 + round(2 * wider * side))
+    cv2.polylines(region, points, True, (1,), 1 + round(2 * margin * size))
     return region.astype(bool)

@@ -31,10 +31,10 @@ def run(study: Study) -> None:
 
 def _weights(study: Study) -> Path | None:
     if uri := study.params.segment.model:
-        from cxrflow.study.overlap import inherit
+        from cxrflow.study.overlap import save_reused_fingerprints
 
         file = import_model(study, uri) / CROPPER
-        inherit(study, [uri], study.crop_history)
+        save_reused_fingerprints(study, [uri], study.crop_history)
         if not file.exists():
             raise InputError("no_model", f"{uri} has no U-Net. Name a study's `-lung-unet` model.")
         return file

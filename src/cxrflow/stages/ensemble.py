@@ -16,7 +16,7 @@ from cxrflow.records import Record, read_records
 from cxrflow.serving.familiarity import OutOfDistributionDetector
 from cxrflow.study import inputs
 from cxrflow.study.layout import Study
-from cxrflow.study.overlap import seen_by
+from cxrflow.study.overlap import training_fingerprints
 from cxrflow.training.examples import Examples
 from cxrflow.training.plan import PhaseDatasets
 from cxrflow.training.scoring import read_features, read_scores
@@ -84,7 +84,9 @@ def _write_model(
     with writing(study.model) as folder:
         contents.write(folder, files, study.cropper / CROPPER if cropped else None)
         write_text(folder / DECISION, decision.model_dump_json(indent=1))
-        seen_by(study, [phase.name for phase in params.phases], chosen=True).write(folder / SEEN)
+        training_fingerprints(study, [phase.name for phase in params.phases], chosen=True).write(
+            folder / SEEN
+        )
         OutOfDistributionDetector.fit(_some(last.train), _some(last.validation)).write(
             folder / FAMILIAR
         )

@@ -19,7 +19,7 @@ from cxrflow.study.facts import gather
 from cxrflow.study.history import versions as archive
 from cxrflow.study.history.registry import Registry
 from cxrflow.study.layout import Study
-from cxrflow.study.overlap import seen_by
+from cxrflow.study.overlap import training_fingerprints
 from cxrflow.study.results import LEADING, digests, require_audited
 from cxrflow.tracking.registry import EVALUATION, register
 from cxrflow.tracking.runs import publish
@@ -96,7 +96,7 @@ def _history(study: Study, phase: str | None) -> TrainingFingerprints:
     """What a network has seen by the end of a phase or, without one, what the U-Net has."""
     names = [each.name for each in study.params.phases]
     phases = names[: names.index(phase) + 1] if phase else []
-    return seen_by(study, phases, chosen=bool(study.params.tune.trials))
+    return training_fingerprints(study, phases, chosen=bool(study.params.tune.trials))
 
 
 def _ensemble_record(study: Study, served: ModelManifest, members: list[dict[str, str]]) -> Record:

@@ -16,12 +16,14 @@ def run(study: Study) -> None:
 def _jobs(study: Study) -> Iterator[Record]:
     from cxrflow.study import inputs
     from cxrflow.study.imported import phase_starts
-    from cxrflow.study.overlap import inherit
+    from cxrflow.study.overlap import save_reused_fingerprints
     from cxrflow.training.scoring import train_all
     from cxrflow.training.workers import Workers
 
     lessons = {phase.name: inputs.lesson(study, phase) for phase in study.params.phases}
-    inherit(study, phase_starts(study), study.train_history, unknown=bool(study.params.train.files))
+    save_reused_fingerprints(
+        study, phase_starts(study), study.train_history, unknown=bool(study.params.train.files)
+    )
     tuned = {backbone: found["best"] for backbone, found in read_json(study.tuned).items()}
     jobs = inputs.planner(study, study.train).jobs(list(lessons.values()), tuned)
     for number, record in enumerate(train_all(jobs, lessons, Workers(study.params.compute)), 1):

@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from cxrflow.atomic import write_json, write_text
-from cxrflow.audit.battery import audit_shortcuts
-from cxrflow.audit.finding import Finding
+from cxrflow.audit.audits import run_audits
 from cxrflow.audit.gate import check_floor
 from cxrflow.audit.inputs import AuditInputs
-from cxrflow.audit.overlap import audit_familiar, audit_patients, audit_pictures, split_mark
-from cxrflow.data.cohort.external import ExternalCohort, load_external_cohort
+from cxrflow.audit.leaks import external_leaks
+from cxrflow.data.cohort.external import load_external_cohort
 from cxrflow.data.cohort.flow import flow, write_excluded
 from cxrflow.data.cohort.rules import CohortSettings
-from cxrflow.data.duplicates.training_fingerprints import UNKNOWN
 from cxrflow.data.sheets.spellings import labels_in
 from cxrflow.data.sheets.table import write_table
 from cxrflow.data.sources.settings import DataSettings
@@ -34,8 +32,6 @@ from cxrflow.report.page import render
 from cxrflow.serving.scorer import Scorer
 from cxrflow.study.layout import Study
 from cxrflow.tracking.registry import download, download_evaluation, find
-
-ADVICE = "Those patients were left out; others may be shared too, so find a cohort that is apart."
 
 
 def validate_externally(
@@ -68,15 +64,25 @@ def validate_externally(
         arrays = {"image_id": rows.image_id.to_numpy(str), "served": raw}
         phase = PhaseScores(visitors.phase, arrays, settings)
         scored = replace(phase.served(decision, "test"), rows=rows.drop(columns="split"))
-        others, shortcuts = audit_shortcuts(
-            AuditInputs(scored, None, scorer.predictor, store, scorer.choice)
+        leaks = external_leaks(visitors.eligible, scorer.seen, split)
+        audits, shortcuts = run_audits(
+            AuditInputs(
+                scored,
+                None,
+                scorer.predictor,
+                store,
+                scorer.choice,
+                leaks,
+                external=True,
+                unfamiliar=unfamiliar,
+            )
         )
     more = {"thresholds": list(threshold_rows(decision))}
     evaluation = evaluate(scored, split="external", readings={}, more=more)
     evaluation.about.update(served=internal.about["served"], calibration=calibration_note(decision))
     floor = check_floor(evaluation.about["headline"]["auc"], study.params.gate)
     floor = replace(floor, advice=floor.advice and "Do not use the model on these patients.")
-    findings = [floor, *_overlap(scorer, visitors, split), audit_familiar(unfamiliar), *others]
+    findings = [floor, *audits]
     facts = Facts(
         title=f"{version.name}: external validation",
         evaluation=evaluation,
@@ -112,13 +118,3 @@ def _question(study: Study, decision: Decision) -> tuple[str, dict[str, list[str
     if study.cohort.exists() and (same or not own):
         known |= labels_in(pd.read_parquet(study.cohort, columns=["label"]).label)
     return decision.task, classes, known
-
-
-def _overlap(scorer: Scorer, visitors: ExternalCohort, split: pd.DataFrame | None) -> list[Finding]:
-    marks = set(scorer.seen.splits) if scorer.seen else {UNKNOWN}
-    rows, named = visitors.eligible, split is not None and marks <= {split_mark(split)}
-    naming = "with --split, if the two hospitals number their patients alike"
-    return [
-        audit_pictures(np.asarray(rows.seen), whole=UNKNOWN not in marks, advice=ADVICE),
-        audit_patients(rows, rows.met, whole=named, advice=ADVICE, naming=naming),
-    ]

@@ -1,4 +1,4 @@
-"""The pictures in a model's history: this study's, and those of the models it builds on."""
+"""Reads and saves the fingerprints of a model's training data, its reused models' included."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,21 +7,25 @@ import numpy as np
 import pandas as pd
 
 from cxrflow.atomic import remove
-from cxrflow.audit.overlap import split_mark
+from cxrflow.audit.leaks import Leaks, internal_leaks, leaked_pictures, split_digest
 from cxrflow.data.cohort.phases import read_phase
+from cxrflow.data.cohort.split import read_split
 from cxrflow.data.duplicates.fingerprints import fingerprints
 from cxrflow.data.duplicates.training_fingerprints import TrainingFingerprints
+from cxrflow.data.splits import TRAIN, VALIDATION
 from cxrflow.data.store import ImageStore
 from cxrflow.log import log
 from cxrflow.models.contents import SEEN
-from cxrflow.study.imported import fetched
+from cxrflow.study.imported import fetched, splits_beside
 from cxrflow.study.layout import Study
 
 
-def inherit(study: Study, references: Iterable[str], file: Path, *, unknown: bool = False) -> None:
-    """Keep what fetched models have seen among a stage's outputs, and say at once if it leaks.
+def save_reused_fingerprints(
+    study: Study, references: Iterable[str], file: Path, *, unknown: bool = False
+) -> None:
+    """Save the fetched models' training fingerprints to `file`, and warn at once of a leak.
 
-    With `unknown`, weights also come from a file, which says nothing of what it has seen.
+    With `unknown`, weights also come from a file, whose training data is not known.
     """
     parts = [
         TrainingFingerprints.read(fetched(study, each) / SEEN) or TrainingFingerprints.unknown()
@@ -30,50 +34,61 @@ def inherit(study: Study, references: Iterable[str], file: Path, *, unknown: boo
     parts += [TrainingFingerprints.unknown()] * unknown
     if not parts:
         return remove(file)
-    seen = TrainingFingerprints.join(parts)
-    seen.write(file)
-    rows = pd.read_parquet(study.radiographs).query("split != 'train'")
-    if count := int(met(seen, prints_of(study, rows), rows.split).sum()):
+    reused = TrainingFingerprints.join(parts)
+    reused.write(file)
+    rows = pd.read_parquet(study.radiographs)
+    held_out = rows[rows.split != TRAIN]
+    if count := int(leaked_pictures(held_out, fingerprints_of(study, held_out), reused).sum()):
         log.info(
-            f"A reused model has seen {count:,} of this study's validation and test pictures, so "
-            "the overlap audit will refuse the result. Set split.keep to its study's split.csv."
+            f"A reused model was trained or tuned on {count:,} of this study's validation and test "
+            "radiographs, so the overlap audit will fail. Set split.keep to its study's split.csv."
         )
 
 
-def inherited(study: Study) -> list[TrainingFingerprints]:
-    return [
-        seen
-        for file in (study.crop_history, study.train_history)
-        if (seen := TrainingFingerprints.read(file))
-    ]
+def reused_fingerprints(study: Study) -> list[TrainingFingerprints]:
+    """Those that the crop and train stages saved."""
+    files = (study.crop_history, study.train_history)
+    return list(filter(None, map(TrainingFingerprints.read, files)))
 
 
-def prints_of(study: Study, rows: pd.DataFrame) -> np.ndarray:
+def fingerprints_of(study: Study, rows: pd.DataFrame) -> np.ndarray:
+    """One fingerprint for each row."""
     files, entries = np.unique(rows.file_hash.to_numpy(str), return_inverse=True)
     return fingerprints(ImageStore(study.store, study.params.data.size), files.tolist())[entries]
 
 
-def met(seen: TrainingFingerprints, prints: np.ndarray, sides: pd.Series) -> np.ndarray:
-    """Test pictures that were seen at all, and other pictures that were trained on."""
-    test, found = (sides == "test").to_numpy(), np.zeros(len(prints), bool)
-    found[test], found[~test] = seen.find(prints[test]) >= 0, seen.trained_on(prints[~test])
-    return found
+def find_leaks(study: Study, rows: pd.DataFrame) -> Leaks:
+    """The leaks into a phase's validation and test rows."""
+    held_out, settings = rows[rows.split != TRAIN], study.params.audit
+    reused = TrainingFingerprints.join(parts) if (parts := reused_fingerprints(study)) else None
+    # A study that has been split again no longer says whom its earlier model was trained on.
+    beside = map(read_split, splits_beside(study))
+    splits = [split for split in beside if reused and split_digest(split) in reused.splits]
+    splits += [read_split(study.root / path) for path in settings.splits]
+    return internal_leaks(
+        held_out,
+        pd.read_parquet(study.radiographs),
+        splits if settings.same_ids else [],
+        reused,
+        fingerprints_of(study, held_out) if reused else None,
+    )
 
 
-def seen_by(study: Study, phases: Sequence[str], *, chosen: bool) -> TrainingFingerprints:
-    """By the U-Net and these phases. With `chosen`, validation pictures guided a choice."""
+def training_fingerprints(
+    study: Study, phases: Sequence[str], *, chosen: bool
+) -> TrainingFingerprints:
+    """Of the U-Net's and these phases' data. With `chosen`, validation data guided a choice."""
     rows = pd.read_parquet(
         study.radiographs, columns=["file_hash", "source", "mask", "split", "patient_id"]
     )
-    outlined = (rows.source == study.params.segment.source) & (rows["mask"] != "")
-    parts = [rows[outlined & (rows.split == "train")]]
+    has_mask = (rows.source == study.params.segment.source) & (rows["mask"] != "")
+    parts = [rows[has_mask & (rows.split == TRAIN)]]
     parts += [read_phase(study.phase_file(phase)).rows[rows.columns] for phase in phases]
-    used = pd.concat(parts).query("split == 'train' or (@chosen and split == 'validation')")
-    trained = (used.split == "train").to_numpy()
-    own = TrainingFingerprints.of(prints_of(study, used), trained, split_mark(rows))
-    earlier = (
-        inherited(study)
-        if phases
-        else filter(None, [TrainingFingerprints.read(study.crop_history)])
-    )
-    return TrainingFingerprints.join([own, *earlier])
+    used = pd.concat(parts)
+    used = used[used.split.isin([TRAIN, VALIDATION] if chosen else [TRAIN])]
+    trained = (used.split == TRAIN).to_numpy()
+    own = TrainingFingerprints.of(fingerprints_of(study, used), trained, split_digest(rows))
+    if phases:
+        return TrainingFingerprints.join([own, *reused_fingerprints(study)])
+    cropper = TrainingFingerprints.read(study.crop_history)
+    return TrainingFingerprints.join([own, cropper] if cropper else [own])

@@ -35,8 +35,8 @@ def against_staging(study: Study, version: str) -> Finding:
     rows = cohort[
         cohort.patient_group.isin(candidate.rows.patient_group) & (cohort.pixel_hash != "")
     ]
-    seen = TrainingFingerprints.join([staged.seen, *history.inherited(study)])
-    trained = rows.patient_group[seen.trained_on(history.prints_of(study, rows))]
+    seen = TrainingFingerprints.join([staged.seen, *history.reused_fingerprints(study)])
+    trained = rows.patient_group[seen.trained_on(history.fingerprints_of(study, rows))]
     candidate = candidate.take(~candidate.rows.patient_group.isin(trained).to_numpy())
     with TemporaryDirectory(dir=study.out) as scratch:
         store = ImageStore(study.store, staged.size)

@@ -1,0 +1,111 @@
+"""Whether heat maps lie on the lungs, and whether they depend on what the network learned."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from cxrflow.audit.finding import FAIL, NOT_CHECKED, PASS, Outcome
+from cxrflow.audit.inputs import AuditInputs, sample
+from cxrflow.audit.lungs import find_lungs
+from cxrflow.audit.shortcuts import with_interval
+from cxrflow.localization import heat
+from cxrflow.models.classifier import Classifier
+from cxrflow.models.predictor import for_scoring, score
+from cxrflow.stats.estimate import Estimate
+from cxrflow.stats.mean import clustered_mean
+
+MAX_IMAGES, MIN_PATIENTS = 150, 5
+MAX_CORRELATION = 0.8
+MIN_HEAT_PER_AREA = 0.75
+"""Even heat gives the lungs their share of the area. A corner marker leaves them half of that."""
+
+
+class MapMeasures(NamedTuple):
+    """Means over positive radiographs."""
+
+    heat_share: Estimate
+    """The lungs' share of the heat."""
+    area_share: Estimate
+    """The lungs' share of the network's input."""
+    correlation: Estimate
+    """Between the best member's map and an untrained network's."""
+
+
+def audit_heat_in_lungs(inputs: AuditInputs) -> Outcome:
+    if not (maps := _measure_maps(inputs)):
+        return _too_few_positives(inputs)
+    where = "on the lungs or between them"
+    if inputs.predictor.cropper is None:
+        where = "in the middle of the image (the lungs were not segmented)"
+    figure = (
+        f"On positive radiographs, {with_interval(maps.heat_share, '.0%')} of the heat map lies "
+        f"{where}. That region is {maps.area_share.value:.0%} of the model's input."
+    )
+    if maps.heat_share.high < MIN_HEAT_PER_AREA * maps.area_share.value:
+        advice = "See what the model looks at with `cxrflow predict --overlays`, and remove it."
+        return Outcome(FAIL, figure, advice)
+    return Outcome(PASS, figure)
+
+
+def audit_randomised_weights(inputs: AuditInputs) -> Outcome:
+    """The model randomisation test (Adebayo 2018)."""
+    if not (maps := _measure_maps(inputs)):
+        return _too_few_positives(inputs)
+    figure = (
+        "The correlation between the best network's heat maps and an untrained network's is "
+        f"{with_interval(maps.correlation)}; lower is better."
+    )
+    if maps.correlation.value > MAX_CORRELATION:
+        advice = "The maps do not reflect what the model learned: choose other `localize.methods`."
+        return Outcome(FAIL, figure, advice)
+    return Outcome(PASS, figure)
+
+
+def _too_few_positives(inputs: AuditInputs) -> Outcome:
+    name = inputs.scored.classes[inputs.heat_map.target]
+    return Outcome(NOT_CHECKED, f'Fewer than {MIN_PATIENTS} patients have "{name}".')
+
+
+@lru_cache(maxsize=1)  # Both audits read one pass over the radiographs.
+def _measure_maps(inputs: AuditInputs) -> MapMeasures | None:
+    scored = inputs.scored
+    positives = sample(scored.take(scored.targets[:, inputs.heat_map.target]), MAX_IMAGES)
+    if positives.counts["patients"] < MIN_PATIENTS:
+        return None
+    torch.manual_seed(0)
+    untrained = for_scoring(Classifier(inputs.predictor.members[0].design))
+    batches = inputs.pixels(positives, "Heat maps")
+    measured = np.array([row for pixels in batches for row in _measure(inputs, untrained, pixels)])
+    patients = np.unique(positives.patients, return_inverse=True)[1]
+    return MapMeasures(*(clustered_mean(column, patients) for column in measured.T))
+
+
+def _measure(
+    inputs: AuditInputs, untrained: Classifier, pixels: np.ndarray
+) -> Iterator[list[float]]:
+    """The three `MapMeasures` of each radiograph in a batch."""
+    choice, members, task = inputs.heat_map, inputs.predictor.members, inputs.scored.task
+    regions, boxes = find_lungs(inputs.predictor.cropper, pixels)
+    activations = [score(network, pixels, boxes).activations for network in [*members, untrained]]
+    for row, (*trained, random) in enumerate(zip(*activations, strict=True)):
+        crop = heat.WHOLE if boxes is None else boxes[row] / pixels.shape[-1]
+        heat_map = heat.of_members(trained, choice.method, choice.target, task, crop)
+        region = cv2.resize(regions[row].astype(np.float32), heat_map.shape)
+        left, top, right, bottom = (round(edge * heat.GRID) for edge in crop)
+        area = region[top:bottom, left:right].mean()
+        inside = (heat_map * region).sum() / heat_map.sum() if heat_map.any() else area
+        maps = (
+            heat.METHODS[choice.method](one, choice.target, task) for one in (trained[0], random)
+        )
+        yield [inside, area, _correlation(*maps)]
+
+
+def _correlation(one: np.ndarray, other: np.ndarray) -> float:
+    """The absolute correlation of two maps; 0 if either is flat."""
+    if not (np.ptp(one) and np.ptp(other)):
+        return 0.0
+    return abs(float(np.corrcoef(one.ravel(), other.ravel())[0, 1]))
