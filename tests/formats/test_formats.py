@@ -24,10 +24,8 @@ def files(tmp_path_factory):
 
 
 def test_a_model_gives_the_scores_and_calls_that_it_gave(files):
-    (table,), before = (
-        Scorer(STORED / "model").score_files(files),
-        pd.read_csv(STORED / "scores.csv"),
-    )
+    scorer, before = Scorer(STORED / "model"), pd.read_csv(STORED / "scores.csv")
+    table = scorer.table(*scorer.score_files(files))
     pd.testing.assert_frame_equal(table[before.columns], before, check_dtype=False, atol=1e-4)
     assert "seen" not in table
 

@@ -29,7 +29,7 @@ class Squares:
 
 
 @pytest.fixture
-def lesson():
+def phase():
     numbers = np.arange(72)
     keys, targets = numbers.astype(str), np.eye(2, dtype=bool)[numbers % 2]
     patients = (numbers // 4 * 2 + numbers % 2).astype(str)

@@ -16,9 +16,9 @@ CPU = torch.device("cpu")
 
 
 @pytest.fixture
-def fit(planner, lesson):
+def fit(planner, phase):
     def make(**settings):
-        (job,) = planner(fit=settings).jobs([lesson], {})
+        (job,) = planner(fit=settings).jobs([phase], {})
         torch.manual_seed(0)
         return Fit("net", Classifier(job.design), job.train, job.stop, job.settings, 0)
 
@@ -37,8 +37,8 @@ def runs_out_above(fit, most):
     fit.network.register_forward_pre_hook(check)
 
 
-def test_a_resident_store_gives_the_same_batches_and_reads_nothing_more(fit, lesson):
-    examples, preprocessing = lesson.train, fit().network.design.preprocessing
+def test_a_resident_store_gives_the_same_batches_and_reads_nothing_more(fit, phase):
+    examples, preprocessing = phase.train, fit().network.design.preprocessing
     order = np.random.default_rng(0).permutation(len(examples))
     read = list(Feed(examples, CPU, room=40 * 32 * 32 - 1).batches(7, preprocessing, order))
     resident = Feed(examples, CPU, room=10**6)
@@ -48,12 +48,12 @@ def test_a_resident_store_gives_the_same_batches_and_reads_nothing_more(fit, les
     assert len(read) == 6
 
 
-def test_a_step_reads_no_value_back_to_the_host(fit, lesson):
+def test_a_step_reads_no_value_back_to_the_host(fit, phase):
     """A tensor on `meta` has no values, so anything that would wait for a GPU raises."""
     one, meta = fit(), torch.device("meta")
     one.network.to(meta)
     one.optimiser = torch.optim.SGD(one.network.parameters(), 0.1)  # `meta` has no fused kernels.
-    batches = Feed(lesson.train, meta, room=10**6).batches(8, one.network.design.preprocessing)
+    batches = Feed(phase.train, meta, room=10**6).batches(8, one.network.design.preprocessing)
     loss = one.step(*augment(*next(batches), one.settings.augment, 32))
     with pytest.raises(RuntimeError, match="meta"):
         loss.item()
@@ -70,9 +70,9 @@ def test_a_batch_too_large_for_memory_is_accumulated_to_the_same_gradient(fit):
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
 
 
-def test_bfloat16_learns_on_any_cpu_and_leaves_float32_weights(planner, lesson):
+def test_bfloat16_learns_on_any_cpu_and_leaves_float32_weights(planner, phase):
     """A CPU without bfloat16 emulates it."""
-    (job,) = planner(fit={"precision": "bfloat16", "epochs": 4}).jobs([lesson], {})
+    (job,) = planner(fit={"precision": "bfloat16", "epochs": 4}).jobs([phase], {})
     computed = set()
 
     def note(module, _, output):
@@ -80,7 +80,7 @@ def test_bfloat16_learns_on_any_cpu_and_leaves_float32_weights(planner, lesson):
             computed.add(output.dtype)
 
     with torch.nn.modules.module.register_module_forward_hook(note):
-        record = train_and_score(job, lesson)
+        record = train_and_score(job, phase)
     assert torch.bfloat16 in computed
     assert record.metrics["auc_validation"] > 0.95
     assert record.params["precision"] == "bfloat16"

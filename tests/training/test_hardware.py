@@ -49,10 +49,10 @@ def gpus(monkeypatch):
     return install
 
 
-def train(planner, lesson, cores=1):
+def train(planner, phase, cores=1):
     workers = Workers(ComputeSettings(threads=1))
     workers.cores = cores
-    return list(train_all(planner.jobs([lesson], {}), {"main": lesson}, workers))
+    return list(train_all(planner.jobs([phase], {}), {"main": phase}, workers))
 
 
 @pytest.mark.parametrize(
@@ -62,14 +62,12 @@ def train(planner, lesson, cores=1):
         ([NO_KERNEL], ["GPU 0 ", "no kernel image", "build of PyTorch that supports"]),
     ],
 )
-def test_unusable_gpus_give_one_line_and_the_cpu_trains(
-    planner, lesson, gpus, capfd, errors, words
-):
+def test_unusable_gpus_give_one_line_and_the_cpu_trains(planner, phase, gpus, capfd, errors, words):
     gpus(*errors)
     # A worker process cannot import conftest.py.
-    cloudpickle.register_pickle_by_value(sys.modules[type(lesson.train.store).__module__])
+    cloudpickle.register_pickle_by_value(sys.modules[type(phase.train.store).__module__])
     plan = planner(members=2, fit={"epochs": 1, "precision": "float32"})
-    records = train(plan, lesson, cores=len(errors))  # Two cores train in worker processes.
+    records = train(plan, phase, cores=len(errors))  # Two cores train in worker processes.
     printed = capfd.readouterr()
     (line,) = (line for line in printed.err.splitlines() if "GPU" in line)
     assert all(word in line for word in [*words, "so the CPU is used"])
@@ -77,13 +75,13 @@ def test_unusable_gpus_give_one_line_and_the_cpu_trains(
     assert [record.params["device"] for record in records] == ["CPU", "CPU"]
 
 
-def test_scoring_tries_the_gpu_too(planner, lesson, gpus, capsys, monkeypatch):
-    (job,) = planner().jobs([lesson], {})
+def test_scoring_tries_the_gpu_too(planner, phase, gpus, capsys, monkeypatch):
+    (job,) = planner().jobs([phase], {})
     network = Classifier(job.design).eval()
     gpus(NO_KERNEL)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     for _ in range(2):
-        scores = score(for_scoring(network), lesson.test.store.take(["1"]), None).probabilities
+        scores = score(for_scoring(network), phase.test.store.take(["1"]), None).probabilities
     assert scores.sum() == pytest.approx(1)
     assert capsys.readouterr().err.count("no kernel image") == 1
 
@@ -117,20 +115,20 @@ def test_bfloat16_that_fails_its_trial_is_passed_over_or_refused(monkeypatch, ca
 
 
 def test_a_record_keeps_what_trained_the_job_whichever_machine_reads_it(
-    planner, lesson, monkeypatch, capsys
+    planner, phase, monkeypatch, capsys
 ):
     def machine(bfloat16):
         for name in ("_is_avx512_bf16_supported", "_is_amx_tile_supported"):
             monkeypatch.setattr(torch.cpu, name, lambda: bfloat16)
 
-    whole, broken = (planner(folder).jobs([lesson], {})[0] for folder in ("whole", "broken"))
+    whole, broken = (planner(folder).jobs([phase], {})[0] for folder in ("whole", "broken"))
     machine(bfloat16=True)
-    store = lesson.train.store
+    store = phase.train.store
     whole.run()
     store.reads, store.kill_at = 0, store.reads - 2
     with pytest.raises(store.Killed):
         broken.run()
     machine(bfloat16=False)
-    assert train(planner("whole"), lesson)[0].params["precision"] == "bfloat16"
+    assert train(planner("whole"), phase)[0].params["precision"] == "bfloat16"
     assert "Training on" not in capsys.readouterr().out
-    assert train_and_score(broken, lesson).params["precision"] == "bfloat16 and float32"
+    assert train_and_score(broken, phase).params["precision"] == "bfloat16 and float32"

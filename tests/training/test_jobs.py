@@ -24,18 +24,18 @@ CPU = torch.device("cpu")
 ALL = torch.get_num_threads()  # so that jobs run in this process, one at a time
 
 
-def only_job(planner, lesson):
-    (job,) = planner.jobs([lesson], {})
+def only_job(planner, phase):
+    (job,) = planner.jobs([phase], {})
     return job
 
 
-def test_a_network_learns_and_a_finished_job_is_not_run_again(planner, lesson):
-    job = only_job(planner(fit={"epochs": 6}), lesson)
-    record = train_and_score(job, lesson)
+def test_a_network_learns_and_a_finished_job_is_not_run_again(planner, phase):
+    job = only_job(planner(fit={"epochs": 6}), phase)
+    record = train_and_score(job, phase)
     assert record.metrics["auc_validation"] > 0.95
-    reads = lesson.train.store.reads
-    assert train_and_score(job, lesson) == record
-    assert lesson.train.store.reads == reads
+    reads = phase.train.store.reads
+    assert train_and_score(job, phase) == record
+    assert phase.train.store.reads == reads
 
 
 @pytest.mark.parametrize("optimiser", ["sgd", "adam", "adamw"])
@@ -43,10 +43,10 @@ def test_a_network_learns_and_a_finished_job_is_not_run_again(planner, lesson):
     "damaged", [None, lambda whole: whole[:999], lambda whole: whole[:-4] + b"1234"]
 )
 def test_a_run_killed_mid_epoch_ends_with_the_weights_of_an_unbroken_one(
-    planner, lesson, optimiser, damaged
+    planner, phase, optimiser, damaged
 ):
-    store, fit = lesson.train.store, {"optimiser": optimiser}
-    whole, broken = (only_job(planner(folder, fit=fit), lesson) for folder in ("whole", "broken"))
+    store, fit = phase.train.store, {"optimiser": optimiser}
+    whole, broken = (only_job(planner(folder, fit=fit), phase) for folder in ("whole", "broken"))
     curves, reads = whole.run(), store.reads
     store.reads, store.kill_at = 0, reads - 2
     with pytest.raises(store.Killed):
@@ -60,8 +60,8 @@ def test_a_run_killed_mid_epoch_ends_with_the_weights_of_an_unbroken_one(
     assert store.reads == (reads if damaged else 2 + (reads - 2) // 3)
 
 
-def test_the_epoch_with_the_lowest_held_out_loss_is_kept(planner, lesson):
-    job = only_job(planner(fit={"epochs": 20, "patience": 2, "schedule": "constant"}), lesson)
+def test_the_epoch_with_the_lowest_held_out_loss_is_kept(planner, phase):
+    job = only_job(planner(fit={"epochs": 20, "patience": 2, "schedule": "constant"}), phase)
     job = replace(job, stop=replace(job.stop, targets=~job.stop.targets))
     losses = [epoch["loss_stop"] for epoch in job.run()]
     assert len(losses) == np.argmin(losses) + 3 < 20
@@ -71,8 +71,8 @@ def test_the_epoch_with_the_lowest_held_out_loss_is_kept(planner, lesson):
     assert kept == pytest.approx(min(losses), abs=0.03)
 
 
-def test_the_last_epoch_can_be_kept_in_place_of_the_best(planner, lesson):
-    job = only_job(planner(fit={"epochs": 4, "keep": "last"}), lesson)
+def test_the_last_epoch_can_be_kept_in_place_of_the_best(planner, phase):
+    job = only_job(planner(fit={"epochs": 4, "keep": "last"}), phase)
     job = replace(job, stop=replace(job.stop, targets=~job.stop.targets))
     losses = [epoch["loss_stop"] for epoch in job.run()]
     images, targets = next(Feed(job.stop, CPU).batches(99, job.design.preprocessing))
@@ -80,11 +80,11 @@ def test_the_last_epoch_can_be_kept_in_place_of_the_best(planner, lesson):
     assert kept.item() == pytest.approx(losses[-1], abs=0.03) and losses[-1] > min(losses) + 0.1
 
 
-def test_frozen_blocks_keep_their_weights_and_statistics_and_the_rest_learn(planner, lesson):
-    job = only_job(planner(fit={"freeze": 4}), lesson)
+def test_frozen_blocks_keep_their_weights_and_statistics_and_the_rest_learn(planner, phase):
+    job = only_job(planner(fit={"freeze": 4}), phase)
     torch.manual_seed(job.seed)
     before = Classifier(job.design).state_dict()
-    assert train_and_score(job, lesson).metrics["auc_validation"] > 0.95
+    assert train_and_score(job, phase).metrics["auc_validation"] > 0.95
     after = load_network(Classifier, job.weights).state_dict()
     moved = {
         name.split(".")[2]
@@ -94,56 +94,56 @@ def test_frozen_blocks_keep_their_weights_and_statistics_and_the_rest_learn(plan
     assert moved == {"layer2"}
 
 
-def test_a_backbone_with_random_weights_is_never_frozen(planner, lesson):
+def test_a_backbone_with_random_weights_is_never_frozen(planner, phase):
     plan = planner(fit={"freeze": 4})
     backbone = plan.settings.backbones[0].model_copy(update={"weights": "random"})
-    job = plan.job("one", "member", lesson, backbone, plan.initial["resnet18"], {})
+    job = plan.job("one", "member", phase, backbone, plan.initial["resnet18"], {})
     assert job.settings.freeze is None
 
 
-def test_any_damaged_file_of_a_finished_job_is_made_again(planner, lesson):
-    job = only_job(planner(), lesson)
-    record = train_and_score(job, lesson)
+def test_any_damaged_file_of_a_finished_job_is_made_again(planner, phase):
+    job = only_job(planner(), phase)
+    record = train_and_score(job, phase)
     for file in list(job.folder.iterdir()):
         file.write_bytes((whole := file.read_bytes())[:50])
-        assert train_and_score(job, lesson) == record
+        assert train_and_score(job, phase) == record
         assert file.read_bytes() == whole
 
 
-def test_a_loss_that_is_not_finite_stops_with_a_message(planner, lesson):
-    job = only_job(planner(fit={"optimiser": "sgd", "learning_rate": 1e30}), lesson)
+def test_a_loss_that_is_not_finite_stops_with_a_message(planner, phase):
+    job = only_job(planner(fit={"optimiser": "sgd", "learning_rate": 1e30}), phase)
     with pytest.raises(InputError, match="Lower `learning_rate`"):
         job.run()
     assert not job.weights.exists()
 
 
-def test_a_budget_gives_a_larger_cohort_fewer_epochs(planner, lesson):
-    job = only_job(planner(fit={"epochs": 9, "budget": 120}), lesson)
+def test_a_budget_gives_a_larger_cohort_fewer_epochs(planner, phase):
+    job = only_job(planner(fit={"epochs": 9, "budget": 120}), phase)
     network = Classifier(job.design)
-    assert Fit("", network, lesson.train, job.stop, job.settings, 0).epochs == 3
-    assert Fit("", network, lesson.train[np.arange(8)], job.stop, job.settings, 0).epochs == 9
+    assert Fit("", network, phase.train, job.stop, job.settings, 0).epochs == 3
+    assert Fit("", network, phase.train[np.arange(8)], job.stop, job.settings, 0).epochs == 9
 
 
-def test_one_more_member_leaves_the_other_jobs_as_they_were(planner, lesson):
-    lessons = [replace(lesson, name="first"), replace(lesson, after="first")]
-    two, three = (planner(members=count).jobs(lessons, {}) for count in (2, 3))
+def test_one_more_member_leaves_the_other_jobs_as_they_were(planner, phase):
+    phases = [replace(phase, name="first"), replace(phase, after="first")]
+    two, three = (planner(members=count).jobs(phases, {}) for count in (2, 3))
     assert [job.kind for job in three] == ["pretraining", "member", "member", "member"]
     assert [job.key for job in two] == [job.key for job in three[:3]]
     assert {job.start.key for job in three[1:]} == {three[0].key}
     assert len({tuple(job.stop.files) for job in three[1:]}) == 3
 
 
-def test_a_change_to_an_earlier_phase_changes_the_jobs_after_it(planner, lesson):
-    lessons = [replace(lesson, name="first"), replace(lesson, after="first")]
-    before = planner().jobs(lessons, {})
-    after = planner(per_phase={"first": {"epochs": 9}}).jobs(lessons, {})
+def test_a_change_to_an_earlier_phase_changes_the_jobs_after_it(planner, phase):
+    phases = [replace(phase, name="first"), replace(phase, after="first")]
+    before = planner().jobs(phases, {})
+    after = planner(per_phase={"first": {"epochs": 9}}).jobs(phases, {})
     assert not {job.key for job in before} & {job.key for job in after}
 
 
-def test_the_baseline_is_uncut_and_skips_pretraining_and_the_search(planner, lesson):
-    lessons = [replace(lesson, name="first"), replace(lesson, after="first")]
+def test_the_baseline_is_uncut_and_skips_pretraining_and_the_search(planner, phase):
+    phases = [replace(phase, name="first"), replace(phase, after="first")]
     tuned = {"resnet18": {"cut": "layer3", "dropout": 0.1, "learning_rate": 0.5}}
-    first, member, baseline = planner(baseline=True).jobs(lessons, tuned)
+    first, member, baseline = planner(baseline=True).jobs(phases, tuned)
     assert (member.design.cut, member.design.dropout) == ("layer3", 0.1)
     assert (first.settings.learning_rate, member.settings.learning_rate) == (0.5, 0.001)
     assert (baseline.design.cut, baseline.design.head, baseline.start.name) == (
@@ -153,8 +153,8 @@ def test_the_baseline_is_uncut_and_skips_pretraining_and_the_search(planner, les
     )
 
 
-def test_the_learning_curve_trains_on_nested_shares_of_the_patients(planner, lesson):
-    _, small, large = planner(learning_curve=[0.8, 0.4]).jobs([lesson], {})
+def test_the_learning_curve_trains_on_nested_shares_of_the_patients(planner, phase):
+    _, small, large = planner(learning_curve=[0.8, 0.4]).jobs([phase], {})
     small, large = ({*job.train.patients, *job.stop.patients} for job in (small, large))
     assert (len(small), len(large)) == (8, 16)
     assert small < large
@@ -173,13 +173,13 @@ def test_an_early_stopping_sample_shares_no_patient_with_training(rows, share, s
     assert set(classes[stops]) == set(classes[~stops]) == {0, 1, 2}
 
 
-def test_a_killed_search_goes_on_and_finds_what_an_unbroken_one_does(planner, lesson):
+def test_a_killed_search_goes_on_and_finds_what_an_unbroken_one_does(planner, phase):
     settings = TuneSettings(trials=5, epochs=2, search=["dropout", "cut", "learning_rate"])
-    store = lesson.train.store
+    store = phase.train.store
 
     def run(folder):
         plan = planner(folder)
-        return list(search(plan, lesson, settings, Workers(ComputeSettings(threads=ALL))))
+        return list(search(plan, phase, settings, Workers(ComputeSettings(threads=ALL))))
 
     whole, reads = run("whole"), store.reads
     assert whole[0].params["searched"] == {"dropout": 0.3, "cut": "layer2", "learning_rate": 0.001}

@@ -46,8 +46,8 @@ def test_fitted_weights_do_no_worse_than_any_member(seed, members):
     assert mixed <= min(sklearn_log_loss(classes, own) for own in scores) + 1e-6
 
 
-def test_members_are_ranked_and_the_ensemble_picked_on_validation_scores(lesson):
-    validation, random = lesson.validation, np.random.default_rng(0)
+def test_members_are_ranked_and_the_ensemble_picked_on_validation_scores(phase):
+    validation, random = phase.validation, np.random.default_rng(0)
     right = validation.targets * 0.2 + 0.4
     scores = {"noise": random.dirichlet([1, 1], len(right)), "wrong": 1 - right, "right": right}
     settings = EnsembleSettings(top=[1, 7, "all"], rules=["mean"])

@@ -2,8 +2,6 @@
 
 import argparse
 import sys
-import tempfile
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -30,36 +28,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from cxrflow.data.sheets.table import as_csv
-    from cxrflow.serving.scorer import Scorer
-    from cxrflow.study.history.registry import choose_model
-    from cxrflow.tracking.registry import download
+    from cxrflow.study.predict import predict
 
     if args.output:
         require_free_file(args.output, "--output", ".csv")
     if args.overlays:
         require_free_folder(args.overlays)
-    files, study = list(_files(args.files)), Study(args.study)
-    (uri, caution), rows, failed, odd = choose_model(study, args.model), 0, 0, 0
+    study = Study(args.study)
+    prediction = predict(study, args.files, model=args.model)
+    rows = failed = unfamiliar = 0
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        scorer = Scorer(download(study.tracker, uri, scratch))
         stream, overlays = _open(args, stack)
-        tables = scorer.score_files(files, maps=bool(overlays))
-        if overlays:
-            from cxrflow.report.figures.gallery import with_overlays
-
-            tables = with_overlays(tables, overlays)
-        for table in tables:
+        for table in prediction.tables(overlays):
             stream.write(as_csv(table, header=not rows))
             rows, failed = rows + len(table), failed + int(table.error.ne("").sum())
-            odd += int(table["unfamiliar"].sum()) if "unfamiliar" in table else 0
-    model = uri if args.model else f"models:/{study.params.name}@staging"
+            unfamiliar += int(table["unfamiliar"].sum()) if "unfamiliar" in table else 0
+    version = prediction.uri.rpartition("/")[2]
+    model = prediction.uri if args.model else f"models:/{study.params.name}@staging"
     lines = [
-        f"Scored {rows - failed} of {rows} files with {model}, version {uri.rpartition('/')[2]}.",
-        caution and f"Warning: {caution}",
-        _meaning(scorer.outputs.contents),
+        f"Scored {rows - failed} of {rows} files with {model}, version {version}.",
+        prediction.warning and f"Warning: {prediction.warning}",
+        _meaning(prediction.scorer.outputs.contents),
         failed and f"{failed} could not be read: see the column `error`.",
-        odd and f"{odd} look unlike its training radiographs: see `unfamiliar`.",
+        unfamiliar and f"{unfamiliar} look unlike its training radiographs: see `unfamiliar`.",
         f"Wrote {args.output}." if args.output else "Next: add --output scores.csv to save them.",
         args.overlays and f"Overlays and boxes.csv are in {args.overlays}.",
     ]
@@ -86,13 +77,3 @@ def _meaning(contents: "ModelManifest") -> str | None:
     if contents.task == "binary":
         return f"A high `score` means {contents.classes[1]}, and a low one {contents.classes[0]}."
     return "Each `score_` column is for the class that it names." if contents.members else None
-
-
-def _files(paths: list[Path]) -> Iterator[Path]:
-    from cxrflow.data.sources.files import list_files
-
-    for path in paths:
-        found = list(map(Path, list_files(path).path)) if path.is_dir() else [path]
-        if not found:
-            raise InputError("missing_file", f"{path} holds no radiograph. Check the folder.")
-        yield from found

@@ -1,8 +1,9 @@
 """From a radiograph's file to what is served: for `cxrflow predict` and the registered model."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,24 @@ if TYPE_CHECKING:
 MOST_THREADS = 16
 
 
+class HeatMap(NamedTuple):
+    heat: np.ndarray
+    """Square, over the whole radiograph, from 0 to 1."""
+    boxes: np.ndarray
+    """Rows of x, y, width, height and score, in the file's pixels; none for a negative call."""
+
+
+@dataclass(frozen=True)
+class ScoredFile:
+    """What a model says of one file, or why it could not."""
+
+    path: Path
+    outputs: dict[Any, Any] = field(default_factory=dict)
+    """By column: scores, calls and flags. Empty if there is an `error`."""
+    heat_map: HeatMap | None = None
+    error: str = ""
+
+
 class Outputs:
     """An ensemble gives calibrated scores and calls; a lone network, its own scores."""
 
@@ -35,7 +54,7 @@ class Outputs:
         self.decision = Decision.model_validate_json(file.read_bytes()) if file.exists() else None
         extras = {"spread": (0.0, DECISION), "unfamiliar": (0, FAMILIAR), "seen": (0, SEEN)}
         self.extras = {
-            name: zero for name, (zero, own) in extras.items() if (folder / own).exists()
+            name: zero for name, (zero, needs) in extras.items() if (folder / needs).exists()
         }
 
     def __call__(self, raw: np.ndarray) -> pd.DataFrame:
@@ -52,6 +71,8 @@ class Outputs:
 
 
 class Scorer:
+    """A model's folder, loaded. Scripts in registered models use `read`, the call, `outputs`."""
+
     def __init__(self, folder: Path) -> None:
         from cxrflow.models.predictor import Predictor  # Packaging a model needs no torch.
 
@@ -62,22 +83,26 @@ class Scorer:
             OutOfDistributionDetector.read(folder / FAMILIAR),
             TrainingFingerprints.read(folder / SEEN),
         )
-        empty = self.outputs.example()[:0]
-        self._empty = empty.astype(dict.fromkeys(empty.select_dtypes(int), "Int64"))
+        example = self.outputs.example()
+        # A file with an error has no calls, so integers must allow a missing value.
+        self._dtypes = dict(example.dtypes) | dict.fromkeys(example.select_dtypes(int), "Int64")
 
     def read(self, source: Path | bytes) -> Radiograph:
         return decode(source, self.size)
 
-    def __call__(self, radiographs: Sequence[Radiograph], *, maps: bool = False) -> pd.DataFrame:
-        """A row for each radiograph. A U-Net on its own gives the lungs' box in original pixels.
+    def __call__(self, radiographs: Sequence[Radiograph]) -> pd.DataFrame:
+        """A row for each radiograph. A U-Net on its own gives the lungs' box in original pixels."""
+        return self._score(radiographs, maps=False)[0]
 
-        With `maps`, the columns `heat` and `boxes` hold each one's heat map and the boxes from it.
-        """
+    def _score(
+        self, radiographs: Sequence[Radiograph], *, maps: bool
+    ) -> tuple[pd.DataFrame, dict[int, HeatMap]]:
         pixels = np.stack([radiograph.pixels for radiograph in radiographs])
         sizes = np.array([[each.width, each.height] for each in radiographs])
         if self.predictor.cropper and not self.predictor.members:
             boxes = self.predictor.cropper.boxes(pixels) * np.tile(sizes, 2) / self.size
-            return pd.DataFrame(np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]), columns=BOX)
+            boxes[:, 2:] -= boxes[:, :2]
+            return pd.DataFrame(boxes, columns=BOX), {}
         prediction = self.predictor(pixels)
         table = self.outputs(prediction.probabilities)
         if self.outputs.decision:
@@ -88,22 +113,20 @@ class Scorer:
         if self.seen:
             prints = np.stack([fingerprint(picture) for picture in pixels])
             table["seen"] = (self.seen.find(prints) >= 0).astype(np.int64)
-        if not maps:
-            return table
-        explained = [self._explain(prediction, row, size) for row, size in enumerate(sizes)]
-        return table.join(pd.DataFrame(explained))
+        rows = range(len(sizes) if maps else 0)
+        return table, {row: self._heat_map(prediction, row, sizes[row]) for row in rows}
 
-    def _explain(self, prediction: "Prediction", row: int, size: np.ndarray) -> dict[str, Any]:
+    def _heat_map(self, prediction: "Prediction", row: int, size: np.ndarray) -> HeatMap:
         choice, members, task = self.choice, prediction.members, self.predictor.contents.task
         crop = heat.WHOLE if prediction.boxes is None else prediction.boxes[row] / self.size
         activations = [member.activations[row] for member in members]
-        own = heat.of_members(activations, choice.method, choice.target, task, crop)
+        combined = heat.of_members(activations, choice.method, choice.target, task, crop)
         raw = prediction.probabilities[[row]]
         scores, calls = raw[:, choice.target], np.array([True])
         if decision := self.outputs.decision:
             scores, calls = served_calls(decision, raw, choice.target)
-        boxes = heat.boxes_of(own, choice.threshold, float(scores[0]), size)
-        return {"heat": own, "boxes": boxes if calls[0] else boxes[:0]}
+        boxes = heat.boxes_of(combined, choice.threshold, float(scores[0]), size)
+        return HeatMap(combined, boxes if calls[0] else boxes[:0])
 
     def score_stored(self, store: ImageStore, files: Sequence[str]) -> np.ndarray:
         """The rule's probabilities for pictures of this model's size."""
@@ -111,8 +134,10 @@ class Scorer:
         batches = store.batches(files, BATCH, "scoring batches")
         return np.concatenate([none, *(self.predictor(each).probabilities for each in batches)])
 
-    def score_files(self, paths: Sequence[Path], *, maps: bool = False) -> Iterator[pd.DataFrame]:
-        """A table for each batch. A file that cannot be read or scored has an `error` instead."""
+    def score_files(
+        self, paths: Sequence[Path], *, maps: bool = False
+    ) -> Iterator[list[ScoredFile]]:
+        """The files' results in order, a batch at a time; with `maps`, also their heat maps."""
         from cxrflow.models.device import threads
 
         batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
@@ -122,35 +147,37 @@ class Scorer:
         # A batch on each core is quicker than all cores on one, and decodes on all of them too.
         with threads(1) as cores:
             pool = Parallel(min(cores, MOST_THREADS), require="sharedmem", return_as="generator")
-            tables = pool(delayed(self._score_batch)(batch, maps) for batch in batches)
-            yield from progress(tables, "scoring batches", len(batches))
+            results = pool(delayed(self._score_batch)(batch, maps) for batch in batches)
+            yield from progress(results, "scoring batches", len(batches))
 
-    def _score_batch(self, paths: Sequence[Path], maps: bool) -> pd.DataFrame:
-        read, errors = {}, {}
-        for row, path in enumerate(paths):
+    def table(self, files: Sequence[ScoredFile]) -> pd.DataFrame:
+        """A row for each file: its `path`, the model's outputs and any `error`."""
+        table = pd.DataFrame([file.outputs for file in files], columns=list(self._dtypes))
+        table.insert(0, "path", [str(file.path) for file in files])
+        return table.astype(self._dtypes).assign(error=[file.error for file in files])
+
+    def _score_batch(self, paths: Sequence[Path], maps: bool) -> list[ScoredFile]:
+        radiographs, results = {}, {}
+        for path in paths:
             try:
-                read[row] = self.read(path)
+                radiographs[path] = self.read(path)
             except InputError as error:
-                errors[row] = str(error)
-        failures: dict[int, str] = {}
-        tables = self._score_readable(read, failures, maps)
-        errors |= {row: f"{paths[row]}: {reason}" for row, reason in failures.items()}
-        table = pd.concat(tables) if tables else self._empty
-        table = table.astype(self._empty.dtypes).reindex(range(len(paths)))
-        table.insert(0, "path", list(map(str, paths)))
-        return table.assign(error=[errors.get(row, "") for row in table.index])
+                results[path] = ScoredFile(path, error=str(error))
+        if radiographs:
+            results |= {file.path: file for file in self._score_decoded(radiographs, maps)}
+        return [results[path] for path in paths]
 
-    def _score_readable(
-        self, read: dict[int, Radiograph], failures: dict[int, str], maps: bool
-    ) -> list[pd.DataFrame]:
-        """Score them together or, if that fails, one by one. Adds to `failures`, by row."""
+    def _score_decoded(self, radiographs: dict[Path, Radiograph], maps: bool) -> list[ScoredFile]:
+        """Score them together or, if that fails, one by one."""
         try:
-            return [self(list(read.values()), maps=maps).set_axis(list(read))] if read else []
+            table, heat_maps = self._score(list(radiographs.values()), maps=maps)
         except InputError:
             raise  # It is about the model or the machine, and holds for every file.
         except Exception as error:
-            if len(read) == 1:
-                failures[min(read)] = f"it could not be scored ({error!r}). Try it on its own."
-                return []
-        alone = (self._score_readable({row: read[row]}, failures, maps) for row in read)
-        return [table for tables in alone for table in tables]
+            if len(radiographs) > 1:
+                return [self._score_decoded(dict([one]), maps)[0] for one in radiographs.items()]
+            (path,) = radiographs
+            reason = f"{path}: it could not be scored ({error!r}). Try it on its own."
+            return [ScoredFile(path, error=reason)]
+        rows = enumerate(zip(radiographs, table.to_dict("records"), strict=True))
+        return [ScoredFile(path, outputs, heat_maps.get(row)) for row, (path, outputs) in rows]

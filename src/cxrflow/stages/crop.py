@@ -45,7 +45,7 @@ def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     from cxrflow.models.cropper import Cropper
     from cxrflow.models.storage import load_network
     from cxrflow.models.unet import UNet
-    from cxrflow.study.inputs import CORNERS, examples, outlined
+    from cxrflow.study.inputs import CORNERS, examples, masked_examples
     from cxrflow.training.lungs import find_boxes, score_cropper
 
     params = study.params
@@ -59,7 +59,7 @@ def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
         "images": len(rows),
         "whole_image": whole,
         "upsampled": int((sides < params.train.largest).any(axis=1).sum()),
-        **score_cropper(cropper, outlined(study, params.evaluate.split)),
+        **score_cropper(cropper, masked_examples(study, params.evaluate.split)),
     }
     boxes = pd.DataFrame(corners, columns=CORNERS).assign(file_hash=rows.file_hash.to_numpy())
     return boxes, summary

@@ -28,7 +28,7 @@ FACTS = ("phase", "kind", "backbone", "cut", "parameters", "share_kept", "train_
 
 def run(study: Study) -> None:
     params, records = study.params, {record.name: record for record in read_records(study.train)}
-    last = inputs.lesson(study, params.phases[-1], starts=False)
+    last = inputs.phase_datasets(study, params.phases[-1], starts=False)
     scores = {
         name: np.concatenate(
             [read_scores(study.train / record.folder, split) for split in HELD_OUT]

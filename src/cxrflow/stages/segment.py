@@ -13,11 +13,11 @@ def run(study: Study) -> None:
 
 
 def _jobs(study: Study) -> Iterator[Record]:
-    from cxrflow.study.inputs import outlined
+    from cxrflow.study.inputs import masked_examples
     from cxrflow.training.lungs import unet_job
     from cxrflow.training.workers import Task, Workers
 
-    settings, examples = study.params.segment, outlined(study, "train")
+    settings, examples = study.params.segment, masked_examples(study, "train")
     if len(set(examples.patients)) < 2:
         raise InputError(
             "no_masks",

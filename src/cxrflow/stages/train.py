@@ -20,13 +20,13 @@ def _jobs(study: Study) -> Iterator[Record]:
     from cxrflow.training.scoring import train_all
     from cxrflow.training.workers import Workers
 
-    lessons = {phase.name: inputs.lesson(study, phase) for phase in study.params.phases}
+    datasets = {phase.name: inputs.phase_datasets(study, phase) for phase in study.params.phases}
     save_reused_fingerprints(
         study, phase_starts(study), study.train_history, unknown=bool(study.params.train.files)
     )
     tuned = {backbone: found["best"] for backbone, found in read_json(study.tuned).items()}
-    jobs = inputs.planner(study, study.train).jobs(list(lessons.values()), tuned)
-    for number, record in enumerate(train_all(jobs, lessons, Workers(study.params.compute)), 1):
+    jobs = inputs.planner(study, study.train).jobs(list(datasets.values()), tuned)
+    for number, record in enumerate(train_all(jobs, datasets, Workers(study.params.compute)), 1):
         auc = record.metrics["auc_validation"]
         log.info(f"{record.name} ({number} of {len(jobs)}): validation AUC {auc:.3f}")
         yield record

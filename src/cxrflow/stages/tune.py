@@ -20,5 +20,8 @@ def _jobs(study: Study) -> Iterator[Record]:
     from cxrflow.training.workers import Workers
 
     params = study.params
-    planner, lesson = inputs.planner(study, study.tune), inputs.lesson(study, params.phases[0])
-    yield from search(planner, lesson, params.tune, Workers(params.compute))
+    planner, phase = (
+        inputs.planner(study, study.tune),
+        inputs.phase_datasets(study, params.phases[0]),
+    )
+    yield from search(planner, phase, params.tune, Workers(params.compute))

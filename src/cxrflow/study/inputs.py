@@ -40,7 +40,7 @@ def crops(study: Study, file_hashes: pd.Series | pd.Index) -> np.ndarray | None:
     return boxes.loc[file_hashes, CORNERS].to_numpy() if len(boxes) else None
 
 
-def outlined(study: Study, side: str) -> Examples:
+def masked_examples(study: Study, side: str) -> Examples:
     """The radiographs on one side of the split that have a lung mask in `segment.source`."""
     rows, settings = pd.read_parquet(study.radiographs), study.params.segment
     rows = rows[(rows.source == settings.source) & (rows["mask"] != "") & (rows.split == side)]
@@ -55,7 +55,7 @@ def outlined(study: Study, side: str) -> Examples:
     return examples(study, rows, keys, masks=masks)[keys != ""]
 
 
-def lesson(study: Study, phase: Phase, *, starts: bool = True) -> PhaseDatasets:
+def phase_datasets(study: Study, phase: Phase, *, starts: bool = True) -> PhaseDatasets:
     data = read_phase(study.phase_file(phase.name))
     everything = examples(study, data.rows, data.targets, crops(study, data.rows.file_hash))
     train, validation, test = (everything[(data.rows.split == side).to_numpy()] for side in SPLITS)

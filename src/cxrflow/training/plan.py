@@ -36,14 +36,14 @@ class Planner:
     """By backbone, the weights that it has before any phase."""
     root: Path
 
-    def first_start(self, lesson: PhaseDatasets, backbone: str) -> Start:
-        return lesson.imported.get(backbone, self.initial[backbone])
+    def first_start(self, phase: PhaseDatasets, backbone: str) -> Start:
+        return phase.imported.get(backbone, self.initial[backbone])
 
     def job(
         self,
         name: str,
         kind: str,
-        lesson: PhaseDatasets,
+        phase: PhaseDatasets,
         backbone: BackboneSettings,
         start: Start,
         chosen: Mapping[str, Any],
@@ -55,46 +55,46 @@ class Planner:
             cut=(cut := chosen.get("cut", backbone.cut)),
             head=backbone.head or ("conv" if cut else "pool"),
             dropout=chosen.get("dropout", backbone.dropout),
-            task=lesson.task,
-            classes=lesson.classes,
+            task=phase.task,
+            classes=phase.classes,
             preprocessing=Preprocessing(
                 backbone.size or settings.size, settings.median, settings.standardise
             ),
         )
-        fit = settings.fit_of(lesson.name)
+        fit = settings.fit_of(phase.name)
         rate = chosen.get("learning_rate", fit.learning_rate)
         freeze = fit.freeze if backbone.name in BACKBONES and backbone.weights != "random" else None
         fit = fit.model_copy(update={"learning_rate": rate, "freeze": freeze})
-        stops = lesson.train.sample_patients(settings.stop_share, seed)
-        train, stop = lesson.train[~stops], lesson.train[stops]
-        return Job(name, kind, lesson.name, design, start, train, stop, fit, seed, self.root)
+        stops = phase.train.sample_patients(settings.stop_share, seed)
+        train, stop = phase.train[~stops], phase.train[stops]
+        return Job(name, kind, phase.name, design, start, train, stop, fit, seed, self.root)
 
     def jobs(
-        self, lessons: Sequence[PhaseDatasets], tuned: Mapping[str, Mapping[str, Any]]
+        self, phases: Sequence[PhaseDatasets], tuned: Mapping[str, Mapping[str, Any]]
     ) -> list[Job]:
         """Every job, each after the one it starts from."""
         return [
             job
             for backbone in self.settings.backbones
-            for job in self._of_backbone(backbone, lessons, tuned.get(backbone.name, {}))
+            for job in self._of_backbone(backbone, phases, tuned.get(backbone.name, {}))
         ]
 
     def _of_backbone(
-        self, backbone: BackboneSettings, lessons: Sequence[PhaseDatasets], best: Mapping[str, Any]
+        self, backbone: BackboneSettings, phases: Sequence[PhaseDatasets], best: Mapping[str, Any]
     ) -> Iterator[Job]:
         trained: dict[str, Start] = {}
 
-        def plan(name: str, kind: str, lesson: PhaseDatasets) -> Job:
-            start = trained.get(lesson.after or "") or self.first_start(lesson, backbone.name)
+        def plan(name: str, kind: str, phase: PhaseDatasets) -> Job:
+            start = trained.get(phase.after or "") or self.first_start(phase, backbone.name)
             # The search ran in the first phase, and its learning rate says nothing of the others.
-            searched = lesson.name == lessons[0].name
+            searched = phase.name == phases[0].name
             chosen = {key: v for key, v in best.items() if searched or key != "learning_rate"}
-            return self.job(f"{backbone.name}-{name}", kind, lesson, backbone, start, chosen)
+            return self.job(f"{backbone.name}-{name}", kind, phase, backbone, start, chosen)
 
-        *earlier, last = lessons
-        for lesson in earlier:
-            yield (job := plan(f"after-{lesson.name}", "pretraining", lesson))
-            trained[lesson.name] = job.as_start()
+        *earlier, last = phases
+        for phase in earlier:
+            yield (job := plan(f"after-{phase.name}", "pretraining", phase))
+            trained[phase.name] = job.as_start()
         for number in range(1, backbone.members + 1):
             yield plan(f"{number:02}", "member", last)
         if self.settings.baseline:

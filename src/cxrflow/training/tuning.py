@@ -26,11 +26,11 @@ MOST_DROPOUT = 0.7
 
 
 def search(
-    planner: Planner, lesson: PhaseDatasets, settings: TuneSettings, workers: Workers
+    planner: Planner, phase: PhaseDatasets, settings: TuneSettings, workers: Workers
 ) -> Iterator[Record]:
     """Run the trials, and yield each one's record as its round ends."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    searches = [_trials(planner, lesson, each, settings) for each in planner.settings.backbones]
+    searches = [_trials(planner, phase, each, settings) for each in planner.settings.backbones]
     for first in range(0, settings.trials, settings.at_once):
         count = min(settings.at_once, settings.trials - first)
         trials = [next(own) for own in searches for _ in range(count)]
@@ -74,14 +74,14 @@ class _Trial:
 
 
 def _trials(
-    planner: Planner, lesson: PhaseDatasets, backbone: BackboneSettings, settings: TuneSettings
+    planner: Planner, phase: PhaseDatasets, backbone: BackboneSettings, settings: TuneSettings
 ) -> Iterator[_Trial]:
     study = optuna.create_study(
         sampler=optuna.samplers.TPESampler(seed=settings.seed, n_startup_trials=5),
         pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
     )
-    start = planner.first_start(lesson, backbone.name)
-    fit = planner.settings.fit_of(lesson.name)
+    start = planner.first_start(phase, backbone.name)
+    fit = planner.settings.fit_of(phase.name)
     own = {"cut": backbone.cut, "dropout": backbone.dropout, "learning_rate": fit.learning_rate}
     # A network that is inherited has its cut already.
     cuts = [] if start.network else cuts_of(backbone.name)
@@ -92,12 +92,12 @@ def _trials(
     for number in range(settings.trials):
         trial = study.ask(space)
         name = f"{backbone.name}-trial-{number + 1:02}"
-        job = planner.job(name, "trial", lesson, backbone, start, trial.params)
+        job = planner.job(name, "trial", phase, backbone, start, trial.params)
         # Trials share a seed, so that they differ by their settings alone.
         job = replace(
             job,
-            train=lesson.train,
-            stop=lesson.validation,
+            train=phase.train,
+            stop=phase.validation,
             seed=seed_for(settings.seed, backbone.name),
             settings=job.settings.model_copy(update={"epochs": settings.epochs or fit.epochs}),
         )

@@ -13,13 +13,13 @@ from cxrflow.serving.scorer import Scorer
 def scored(tmp_path_factory):
     draw_phantoms(folder := tmp_path_factory.mktemp("phantoms"), patients=10, size=64)
     files = sorted((folder / "images").iterdir())[:3]
-    scorer = Scorer(Path(__file__).with_name("formats") / "v1/model")
-    return scorer, files, next(scorer.score_files(files))
+    scorer = Scorer(Path(__file__).parents[1] / "formats/v1/model")
+    return scorer, files, scorer.table(*scorer.score_files(files))
 
 
 def assert_only_the_second_fails(scored, reason):
     scorer, files, before = scored
-    (table,) = scorer.score_files(files)
+    table = scorer.table(*scorer.score_files(files))
     assert table.error[1].startswith(f"{files[1]}: {reason}")
     assert table.drop(columns=["path", "error"]).loc[1].isna().all()
     pd.testing.assert_frame_equal(table.drop(1), before.drop(1), atol=1e-4)
