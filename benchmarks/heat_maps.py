@@ -35,7 +35,7 @@ def ours(members: list[Classifier], pixels: np.ndarray) -> np.ndarray:
 def theirs(members: list[Classifier], pixels: np.ndarray) -> np.ndarray:
     images, maps = Preprocessing(SIZE)(pixels, None, CPU), []
     for network in members:
-        with GradCAM(network, [network.neck]) as cam:
+        with GradCAM(network, [network.head.neck]) as cam:
             cam.get_target_width_height = lambda _: (heat.GRID, heat.GRID)
             own = cam(images, [ClassifierOutputTarget(1)] * len(images))
         maps.append(own * (own >= heat.NOISE))

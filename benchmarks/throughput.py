@@ -55,6 +55,7 @@ def ours(kind: str, files: list[str], backbone: str, _: str, size: int) -> float
     from cxrflow.models.classifier import Classifier, ClassifierDesign
     from cxrflow.models.memory import reuse_memory
     from cxrflow.models.preprocessing import Preprocessing
+    from cxrflow.training.batches import Batch
     from cxrflow.training.examples import Examples
     from cxrflow.training.fit import Fit
     from cxrflow.training.settings import FitSettings
@@ -74,14 +75,14 @@ def ours(kind: str, files: list[str], backbone: str, _: str, size: int) -> float
             for epoch in range(EPOCHS):
                 fit.train_epoch(epoch)
         else:
-            batch = (
+            batch = Batch(
                 torch.rand(BATCH, 1, size, size, device=fit.device),
                 torch.eye(2, device=fit.device)[[0] * BATCH],
             )
             network.train()
             reuse_memory()
             start = time.monotonic()
-            sum(fit.step(*batch) for _ in range(EPOCHS * len(files) // BATCH)).item()
+            sum(fit.step(batch) for _ in range(EPOCHS * len(files) // BATCH)).item()
         return EPOCHS * len(files) / (time.monotonic() - start)
 
 

@@ -41,7 +41,8 @@ def main():
     for first in range(0, len(files), 16):
         grey = torch.stack([read(path, transform) for path in files[first : first + 16]])
         maps = [
-            one.neck(one.trunk.blocks((grey - one.trunk.mean) / one.trunk.std)) for one in members
+            one.head.neck(one.encoder.blocks((grey - one.encoder.mean) / one.encoder.std))
+            for one in members
         ]
         scores = [
             one.dense(own.mean((2, 3))).softmax(1) for one, own in zip(members, maps, strict=True)

@@ -28,7 +28,8 @@ def small():
         "resnet18", "layer2", "conv", 0.5, "multiclass", (*"abc",), preprocessing
     )
     network = Classifier(design).eval()
-    maps = network.maps(preprocessing(pixels, None, torch.device("cpu"))).detach()
+    images = preprocessing(pixels, None, torch.device("cpu"))
+    maps = network.head.neck(network.encoder(images)).detach()
     return network, maps, score(network, pixels, None).activations[0]
 
 

@@ -49,18 +49,18 @@ def test_cuts_keep_the_share_of_parameters_in_rajaramans_table_9(backbone, cut, 
 
 
 def test_nasnet_mobile_has_its_published_size():
-    assert count_parameters(Classifier(design("nasnet_mobile")).trunk) + 1057 * 1000 == 5_289_978
+    assert count_parameters(Classifier(design("nasnet_mobile")).encoder) + 1057 * 1000 == 5_289_978
 
 
 @pytest.mark.parametrize("backbone", ["resnet18", "densenet121", "mobilenet_v2", "xception"])
-def test_an_uncut_trunk_with_weights_from_a_file_computes_what_timm_does(backbone, tmp_path):
+def test_an_uncut_encoder_with_weights_from_a_file_computes_what_timm_does(backbone, tmp_path):
     theirs = timm.create_model(BACKBONES[backbone].imagenet, num_classes=14).eval()
     save_file(theirs.state_dict(), tmp_path / "own.safetensors")
-    trunk = Classifier(design(backbone), str(tmp_path / "own.safetensors")).eval().trunk
+    encoder = Classifier(design(backbone), str(tmp_path / "own.safetensors")).eval().encoder
     grey = torch.rand(1, 1, 80, 80)
     mean, std = (torch.tensor(theirs.pretrained_cfg[k]).view(3, 1, 1) for k in ("mean", "std"))
     expected = theirs.forward_features((grey - mean) / std)
-    assert (trunk(grey) - expected).abs().max() < 1e-3 * expected.max()
+    assert (encoder(grey) - expected).abs().max() < 1e-3 * expected.max()
 
 
 def test_weights_of_another_backbone_are_refused(tmp_path):
@@ -93,7 +93,7 @@ def test_a_later_phase_inherits_all_but_the_dense_layer():
     parent, child = (Classifier(design("resnet18", "layer2")).eval() for _ in range(2))
     child.inherit(parent)
     images = torch.rand(1, 1, 80, 80)
-    assert torch.equal(child.maps(images), parent.maps(images))
+    assert torch.equal(*(each.head.neck(each.encoder(images)) for each in (child, parent)))
     assert not torch.equal(child.dense.weight, parent.dense.weight)
     with pytest.raises(InputError, match="Make them the same"):
         Classifier(design("resnet18", "layer3")).inherit(parent)

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
+from cxrflow.models.encoder import Encoder
 from cxrflow.models.folding import folded
-from cxrflow.models.trunk import Trunk
 
 
 def trained_a_little(network):
@@ -22,7 +22,7 @@ def norms(network):
     [("mobilenet_v2", "blocks.4", 0), ("densenet121", "transition1", 7)],
 )
 def test_folding_removes_the_norms_after_convolutions_and_changes_no_output(backbone, cut, left):
-    network = trained_a_little(Trunk(backbone, cut, "random", normalise=True))
+    network = trained_a_little(Encoder(backbone, cut, "random", normalise=True))
     before, images = norms(network), torch.rand(3, 1, 64, 64)
     merged = folded(network, torch.rand(1, 1, 64, 64))
     assert (norms(merged), norms(network)) == (left, before)

@@ -34,8 +34,8 @@ def phase():
     keys, targets = numbers.astype(str), np.eye(2, dtype=bool)[numbers % 2]
     patients = (numbers // 4 * 2 + numbers % 2).astype(str)
     every = Examples(Squares(), keys, keys, patients, targets)
-    sides = (every[rows] for rows in np.split(numbers, [40, 56]))
-    return PhaseDatasets("main", "binary", ("plain", "square"), *sides, None, {})
+    splits = (every[rows] for rows in np.split(numbers, [40, 56]))
+    return PhaseDatasets("main", "binary", ("plain", "square"), *splits, None, {})
 
 
 @pytest.fixture
@@ -45,6 +45,6 @@ def planner(tmp_path):
         fit = {"epochs": 3, "batch": 10, "augment": {"turn": 9, "flip": True}} | (fit or {})
         backbones = [backbone | {"members": members}]
         settings = TrainSettings(backbones=backbones, size=32, fit=fit, **train)
-        return Planner(settings, {"resnet18": Start("random", "random")}, tmp_path / folder)
+        return Planner(settings, lambda _: Start("random", "random"), tmp_path / folder)
 
     return make

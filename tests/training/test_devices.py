@@ -8,7 +8,7 @@ from cxrflow import InputError
 from cxrflow.models.classifier import Classifier
 from cxrflow.models.storage import load_network
 from cxrflow.training.augmentation import augment
-from cxrflow.training.feed import Feed
+from cxrflow.training.batches import BatchLoader
 from cxrflow.training.fit import Fit
 from cxrflow.training.scoring import train_and_score
 
@@ -26,7 +26,7 @@ def fit(planner, phase):
 
 
 def batch(fit):
-    return next(fit.feeds[0].batches(16, fit.network.design.preprocessing))
+    return next(fit.train_loader.batches(16, fit.network.design.preprocessing))
 
 
 def runs_out_above(fit, most):
@@ -40,8 +40,8 @@ def runs_out_above(fit, most):
 def test_a_resident_store_gives_the_same_batches_and_reads_nothing_more(fit, phase):
     examples, preprocessing = phase.train, fit().network.design.preprocessing
     order = np.random.default_rng(0).permutation(len(examples))
-    read = list(Feed(examples, CPU, room=40 * 32 * 32 - 1).batches(7, preprocessing, order))
-    resident = Feed(examples, CPU, room=10**6)
+    read = list(BatchLoader(examples, CPU, room=40 * 32 * 32 - 1).batches(7, preprocessing, order))
+    resident = BatchLoader(examples, CPU, room=10**6)
     reads = examples.store.reads
     torch.testing.assert_close(list(resident.batches(7, preprocessing, order)), read)
     assert examples.store.reads == reads
@@ -53,8 +53,10 @@ def test_a_step_reads_no_value_back_to_the_host(fit, phase):
     one, meta = fit(), torch.device("meta")
     one.network.to(meta)
     one.optimiser = torch.optim.SGD(one.network.parameters(), 0.1)  # `meta` has no fused kernels.
-    batches = Feed(phase.train, meta, room=10**6).batches(8, one.network.design.preprocessing)
-    loss = one.step(*augment(*next(batches), one.settings.augment, 32))
+    batches = BatchLoader(phase.train, meta, room=10**6).batches(
+        8, one.network.design.preprocessing
+    )
+    loss = one.step(augment(next(batches), one.settings.augment, 32))
     with pytest.raises(RuntimeError, match="meta"):
         loss.item()
 
@@ -64,7 +66,7 @@ def test_a_batch_too_large_for_memory_is_accumulated_to_the_same_gradient(fit):
     runs_out_above(split, 5)
     for one in (whole, split):
         one.network.eval()  # Batch norm and dropout aside, the gradients are equal.
-        one.step(*batch(whole))
+        one.step(batch(whole))
     assert (whole.parts, split.parts) == (1, 4)
     gradients = ([p.grad for p in one.network.parameters()] for one in (whole, split))
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
@@ -91,18 +93,18 @@ def test_too_little_memory_for_any_batch_is_a_message(fit):
     one = fit()
     runs_out_above(one, 0)
     with pytest.raises(InputError, match="too little memory"):
-        one.step(*batch(one))
+        one.step(batch(one))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_on_a_gpu_the_store_is_resident_and_a_step_never_waits(fit):
     one = fit()
-    assert one.feeds[0].resident[0].is_cuda
-    batches = one.feeds[0].batches(8, one.network.design.preprocessing)
-    one.step(*next(batches))
+    assert one.train_loader.resident[0].is_cuda
+    batches = one.train_loader.batches(8, one.network.design.preprocessing)
+    one.step(next(batches))
     torch.cuda.set_sync_debug_mode("error")
     try:
         for each in batches:
-            one.step(*augment(*each, one.settings.augment, 32))
+            one.step(augment(each, one.settings.augment, 32))
     finally:
         torch.cuda.set_sync_debug_mode("default")

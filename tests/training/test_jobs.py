@@ -10,10 +10,10 @@ from cxrflow import InputError
 from cxrflow.models.classifier import Classifier
 from cxrflow.models.storage import load_network
 from cxrflow.training.augmentation import augment
+from cxrflow.training.batches import Batch, BatchLoader
 from cxrflow.training.examples import Examples
-from cxrflow.training.feed import Feed
 from cxrflow.training.fit import Fit
-from cxrflow.training.losses import class_loss, mask_loss
+from cxrflow.training.losses import LOSSES, ClassCounts
 from cxrflow.training.scoring import train_and_score
 from cxrflow.training.settings import Augmentation, ComputeSettings, TuneSettings
 from cxrflow.training.trials import summarise
@@ -66,7 +66,7 @@ def test_the_epoch_with_the_lowest_held_out_loss_is_kept(planner, phase):
     losses = [epoch["loss_stop"] for epoch in job.run()]
     assert len(losses) == np.argmin(losses) + 3 < 20
     network = load_network(Classifier, job.weights)
-    images, targets = next(Feed(job.stop, CPU).batches(99, job.design.preprocessing))
+    images, targets, _ = next(BatchLoader(job.stop, CPU).batches(99, job.design.preprocessing))
     kept = torch.nn.functional.cross_entropy(network(images), targets).item()
     assert kept == pytest.approx(min(losses), abs=0.03)
 
@@ -75,7 +75,7 @@ def test_the_last_epoch_can_be_kept_in_place_of_the_best(planner, phase):
     job = only_job(planner(fit={"epochs": 4, "keep": "last"}), phase)
     job = replace(job, stop=replace(job.stop, targets=~job.stop.targets))
     losses = [epoch["loss_stop"] for epoch in job.run()]
-    images, targets = next(Feed(job.stop, CPU).batches(99, job.design.preprocessing))
+    images, targets, _ = next(BatchLoader(job.stop, CPU).batches(99, job.design.preprocessing))
     kept = torch.nn.functional.cross_entropy(load_network(Classifier, job.weights)(images), targets)
     assert kept.item() == pytest.approx(losses[-1], abs=0.03) and losses[-1] > min(losses) + 0.1
 
@@ -97,7 +97,7 @@ def test_frozen_blocks_keep_their_weights_and_statistics_and_the_rest_learn(plan
 def test_a_backbone_with_random_weights_is_never_frozen(planner, phase):
     plan = planner(fit={"freeze": 4})
     backbone = plan.settings.backbones[0].model_copy(update={"weights": "random"})
-    job = plan.job("one", "member", phase, backbone, plan.initial["resnet18"], {})
+    job = plan.job("one", "member", phase, backbone, plan.initial(backbone), {})
     assert job.settings.freeze is None
 
 
@@ -199,7 +199,7 @@ def test_masks_move_with_their_images():
     images = torch.zeros(8, 1, 64, 64)
     images[..., 10:30, 5:25] = 1
     settings = Augmentation(turn=30, shift=5, zoom=0.2, flip=True)
-    moved, masks = augment(images, images.clone(), settings, 64)
+    moved, _, masks = augment(Batch(images, torch.zeros(8, 0), images.clone()), settings, 64)
     assert ((moved > 0.5) != (masks > 0.5)).float().mean() < 0.002
     assert (masks != images).float().mean() > 0.05
 
@@ -208,21 +208,31 @@ def test_a_shift_is_in_pixels():
     torch.manual_seed(0)
     images = torch.zeros(200, 1, 33, 33)
     images[..., 16, 16] = 1
-    moved, _ = augment(images, torch.zeros(200), Augmentation(shift=5), 33)
+    moved = augment(Batch(images, torch.zeros(200, 2)), Augmentation(shift=5), 33).images
     columns = (moved.sum(dim=2)[:, 0] * torch.arange(33)).sum(dim=1) - 16
     assert 4.7 < columns.abs().max() <= 5
 
 
-def test_class_weights_make_each_class_count_alike():
-    targets = np.eye(2, dtype=bool)[[0, 0, 0, 1]]
-    loss = class_loss("binary", targets, balance=True, device=torch.device("cpu"))
-    logits = torch.tensor([[0.8, 0.2]] * 4).log()
-    expected = -(np.log(0.8) + np.log(0.2)) / 2
-    assert loss(logits, torch.tensor(targets).float()).item() == pytest.approx(expected)
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        ("binary", -(np.log(0.8) + np.log(0.2)) / 2),
+        # The sigmoids are 4/9 and 1/6, and the positives weigh 1/3 and 3.
+        ("multilabel", -np.log([4 / 9, 5 / 9, *[1 / 6, 5 / 6] * 3]).mean()),
+    ],
+)
+def test_class_weights_make_each_class_count_alike(task, expected):
+    batch = Batch(torch.zeros(4, 1, 1, 1), torch.eye(2)[[0, 0, 0, 1]])
+    logits, counts = torch.tensor([[0.8, 0.2]] * 4).log(), ClassCounts(batch.labels.sum(dim=0), 4)
+    assert LOSSES[task](logits, batch, counts).item() == pytest.approx(expected)
 
 
 def test_the_mask_loss_ignores_pixels_marked_so():
     masks = torch.tensor([[[[1.0, 0.0, -1.0]]]])
-    for ignored in (-20.0, 20.0):
-        assert mask_loss(torch.tensor([[[[20.0, -20.0, ignored]]]]), masks) < 1e-6
-    assert mask_loss(torch.tensor([[[[-20.0, -20.0, 0.0]]]]), masks) == pytest.approx(20 / 3 + 0.5)
+
+    def loss(*logits):
+        batch = Batch(masks, torch.zeros(1, 0), masks)
+        return LOSSES["segmentation"](torch.tensor([[[logits]]]), batch, None)
+
+    assert max(loss(20.0, -20.0, -20.0), loss(20.0, -20.0, 20.0)) < 1e-6
+    assert loss(-20.0, -20.0, 0.0) == pytest.approx(20 / 3 + 0.5)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Backbone:
-    """A network read as a row of blocks, so that it can be cut after one of them."""
+    """A network as a sequence of blocks, so that it can be cut after one of them."""
 
     imagenet: str | None
     """timm's name for the network with its ImageNet weights; None where there are none."""
@@ -15,6 +15,8 @@ class Backbone:
     """Each cut's name, and the block it comes after."""
     container: str = ""
     """A module whose children count as blocks."""
+    revision: str | None = None
+    """The commit of its ImageNet weights on Hugging Face. Without one, they are known by a hash."""
 
 
 def _named(*blocks: str) -> dict[str, str]:
@@ -23,12 +25,18 @@ def _named(*blocks: str) -> dict[str, str]:
 
 BACKBONES = {
     "wide_resnet": Backbone(None, "act", {}),
-    "resnet18": Backbone("resnet18.tv_in1k", "layer4", _named("layer2", "layer3", "layer4")),
+    "resnet18": Backbone(
+        "resnet18.tv_in1k",
+        "layer4",
+        _named("layer2", "layer3", "layer4"),
+        revision="bbd144b3e5565108aad885f145491d11bc6ce807",
+    ),
     "vgg16": Backbone(
         "vgg16.tv_in1k",
         "features.30",
         {"block4_conv3": "features.22", "block5_conv3": "features.29"},
         container="features",
+        revision="b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
     ),
     "vgg19": Backbone(
         "vgg19.tv_in1k",
@@ -38,19 +46,24 @@ BACKBONES = {
     ),
     "xception": Backbone("legacy_xception.tf_in1k", "act4", _named("block2", "block3", "block7")),
     "inception_v3": Backbone(
-        "inception_v3.tv_in1k", "Mixed_7c", _named("Mixed_5d", "Mixed_6a", "Mixed_6e")
+        "inception_v3.tv_in1k",
+        "Mixed_7c",
+        _named("Mixed_5d", "Mixed_6a", "Mixed_6e"),
+        revision="393d84cc85c467d8fbc0dc81a65c04e87a32572c",
     ),
     "densenet121": Backbone(
         "densenet121.tv_in1k",
         "features.norm5",
         {name: f"features.{name}" for name in ("transition1", "transition2", "transition3")},
         container="features",
+        revision="f0d0f2698a02cb133b09d48396db6e1e46fe9f3b",
     ),
     "mobilenet_v2": Backbone(
         "mobilenetv2_100.ra_in1k",
         "bn2",
         _named("blocks.2", "blocks.3", "blocks.4"),
         container="blocks",
+        revision="5afa12513b048c79b9147a5d210e9bdc50035481",
     ),
     "nasnet_mobile": Backbone(None, "act", _named("cell_3", "cell_6", "cell_9")),
 }

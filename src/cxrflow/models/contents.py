@@ -21,7 +21,7 @@ WEIGHTS = "weights.safetensors"
 
 @dataclass(frozen=True)
 class ModelManifest:
-    """What a model's folder says of itself, in model.json."""
+    """The contents of model.json: what the folder holds, and how its members are combined."""
 
     stored_size: int
     classes: Sequence[str] = ()

@@ -9,7 +9,7 @@ from cxrflow.models.unet import UNet
 
 # Lungs fill neither a sliver of a chest radiograph nor nearly all of it.
 PLAUSIBLE_AREA = (0.05, 0.85)
-SHORTEST_SIDE = 0.25
+SMALLEST_EXTENT = 0.25
 SPECK = 0.03
 
 
@@ -23,19 +23,19 @@ class Cropper:
         """Lung masks at the U-Net's size, without the specks that would stretch a box."""
         images = self.network.design.preprocessing(pixels, None, self.device)
         lung = (self.network(images) > 0).float()
-        reach = max(1, round(lung.shape[-1] * SPECK / 2))
-        cores = -_dilate(-lung, reach)
-        return (lung * _dilate(cores, 3 * reach))[:, 0].bool().cpu().numpy()
+        radius = max(1, round(lung.shape[-1] * SPECK / 2))
+        cores = -_dilate(-lung, radius)
+        return (lung * _dilate(cores, 3 * radius))[:, 0].bool().cpu().numpy()
 
     def boxes(self, pixels: np.ndarray) -> np.ndarray:
         """Left, top, right, bottom in stored pixels; the whole image for an implausible mask."""
-        side = pixels.shape[-1]
-        return np.array([lung_box(mask, side, self.margin) for mask in self.masks(pixels)])
+        size = pixels.shape[-1]
+        return np.array([lung_box(mask, size, self.margin) for mask in self.masks(pixels)])
 
 
-def _dilate(masks: torch.Tensor, reach: int) -> torch.Tensor:
-    wide = F.max_pool2d(masks, (1, 2 * reach + 1), stride=1, padding=(0, reach))
-    return F.max_pool2d(wide, (2 * reach + 1, 1), stride=1, padding=(reach, 0))
+def _dilate(masks: torch.Tensor, radius: int) -> torch.Tensor:
+    wide = F.max_pool2d(masks, (1, 2 * radius + 1), stride=1, padding=(0, radius))
+    return F.max_pool2d(wide, (2 * radius + 1, 1), stride=1, padding=(radius, 0))
 
 
 def _extent(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,13 +48,13 @@ def is_plausible(mask: np.ndarray) -> bool:
     if not PLAUSIBLE_AREA[0] <= mask.mean() <= PLAUSIBLE_AREA[1]:
         return False
     start, end = _extent(mask)
-    return bool((end - start).min() >= SHORTEST_SIDE)
+    return bool((end - start).min() >= SMALLEST_EXTENT)
 
 
-def lung_box(mask: np.ndarray, side: int, margin: float) -> np.ndarray:
-    """The box around a square mask, `margin` of the image wider each way, in an image of `side`."""
+def lung_box(mask: np.ndarray, size: int, margin: float) -> np.ndarray:
+    """The box around a square mask, `margin` of the image wider each way, in an image of `size`."""
     if not is_plausible(mask):
-        return np.array([0, 0, side, side])
+        return np.array([0, 0, size, size])
     start, end = _extent(mask)
-    box = np.concatenate([np.floor((start - margin) * side), np.ceil((end + margin) * side)])
-    return box.clip(0, side).astype(int)
+    box = np.concatenate([np.floor((start - margin) * size), np.ceil((end + margin) * size)])
+    return box.clip(0, size).astype(int)

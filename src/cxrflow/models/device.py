@@ -17,7 +17,7 @@ from cxrflow.log import log
 
 CPU = torch.device("cpu")
 OTHER_BUILD = "install a build of PyTorch that supports this GPU (pytorch.org/get-started)"
-MENDS = {
+REMEDIES = {
     "driver": "Update the NVIDIA driver, or install a build of PyTorch for an older CUDA",
     "out of memory": "Free it of other programs",
     "no kernel image": f"To use it, {OTHER_BUILD}",
@@ -53,9 +53,11 @@ def usable_gpus(among: tuple[int, ...] | None = None, most: int | None = None) -
                 usable.append(gpu)
     if failed:
         cause = next(iter(failed.values()))
-        mend = next(mend for phrase, mend in MENDS.items() if phrase in cause)
+        remedy = next(remedy for phrase, remedy in REMEDIES.items() if phrase in cause)
         instead = "another GPU" if usable else "the CPU"
-        _say(f"GPU {', '.join(failed)} cannot be used ({cause}), so {instead} is used. {mend}.")
+        _warn_once(
+            f"GPU {', '.join(failed)} cannot be used ({cause}), so {instead} is used. {remedy}."
+        )
     return tuple(usable)
 
 
@@ -79,7 +81,7 @@ def uses_bfloat16(device: torch.device, precision: str) -> bool:
     failed = f"bfloat16 does not work on the {device_name(device)} ({cause})"
     if precision == "bfloat16":
         raise InputError("bad_params", f"{failed}. Set `precision: auto` in params.yaml.")
-    _say(f"{failed}, so float32 is used.")
+    _warn_once(f"{failed}, so float32 is used.")
     return False
 
 
@@ -145,5 +147,5 @@ def _forward_and_backward(device: torch.device, bfloat16: bool) -> None:
 
 
 @cache
-def _say(line: str) -> None:
+def _warn_once(line: str) -> None:
     log.warning(line)

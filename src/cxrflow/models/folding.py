@@ -31,7 +31,7 @@ def _pairs(network: nn.Module, example: Tensor) -> tuple[list[tuple[str, str]], 
     pairs: list[tuple[str, str]] = []
     last: dict[str, Tensor] = {}
 
-    def note(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    def record_pair(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         pairs.extend(
             (name, names[module])
             for name, made in last.items()
@@ -42,7 +42,7 @@ def _pairs(network: nn.Module, example: Tensor) -> tuple[list[tuple[str, str]], 
             last[names[module]] = output
 
     watched = (each for each in names if isinstance(each, nn.Conv2d | nn.BatchNorm2d))
-    hooks = [module.register_forward_hook(note) for module in watched]
+    hooks = [module.register_forward_hook(record_pair) for module in watched]
     output = network(example)
     for hook in hooks:
         hook.remove()

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 
 from cxrflow.models.classifier import Classifier
 from cxrflow.models.contents import CROPPER, ModelManifest, member_file
@@ -18,7 +17,7 @@ from cxrflow.models.storage import load_network
 from cxrflow.models.unet import UNet
 
 
-class Reading(NamedTuple):
+class ForwardOutput(NamedTuple):
     """What one forward pass of a network gives for a batch."""
 
     probabilities: np.ndarray
@@ -29,6 +28,7 @@ class Reading(NamedTuple):
 
 
 def for_scoring(network: Classifier) -> Classifier:
+    """A copy on the best device, with batch norm folded into the convolutions."""
     reuse_memory()
     merged = folded(network, network.design.preprocessing.example(network.dense.weight.device))
     place(merged, pick_device())
@@ -36,23 +36,25 @@ def for_scoring(network: Classifier) -> Classifier:
 
 
 @torch.inference_mode()
-def score(network: Classifier, pixels: np.ndarray, boxes: np.ndarray | None) -> Reading:
-    """Always float32, whatever precision training used."""
-    maps = network.maps(network.design.preprocessing(pixels, boxes, network.dense.weight.device))
-    features = maps.mean(dim=(2, 3))
-    probabilities = network.probabilities(network.dense(features).double())
-    activations = F.conv2d(maps, network.dense.weight[..., None, None])
-    return Reading(*(x.cpu().numpy() for x in (probabilities, features.half(), activations)))
+def score(network: Classifier, pixels: np.ndarray, boxes: np.ndarray | None) -> ForwardOutput:
+    """Run a network on (n, size, size) stored pixels, cropped to `boxes`. Always in float32."""
+    images = network.design.preprocessing(pixels, boxes, network.dense.weight.device)
+    logits, features, activations = network.head.explain(network.encoder(images))
+    probabilities = network.probabilities(logits.double())
+    return ForwardOutput(*(x.cpu().numpy() for x in (probabilities, features.half(), activations)))
 
 
 class Prediction(NamedTuple):
     probabilities: np.ndarray
     """The rule's (images, classes), before calibration."""
-    members: list[Reading]
+    members: list[ForwardOutput]
     boxes: np.ndarray | None
+    """Each image's lung crop: left, top, right and bottom, in stored pixels."""
 
 
 class Predictor:
+    """The networks in a model's folder. Call it with (n, size, size) stored pixels."""
+
     def __init__(self, folder: Path) -> None:
         self.contents = contents = ModelManifest.read(folder)
         files = (member_file(folder, name) for name in contents.members)

@@ -19,7 +19,7 @@ class Preprocessing:
     def __call__(
         self, pixels: np.ndarray | Tensor, boxes: np.ndarray | None, device: torch.device
     ) -> Tensor:
-        """(n, side, side) bytes, and left, top, right, bottom in them, to (n, 1, size, size)."""
+        """Stored 8-bit images to (n, 1, size, size) floats. A box is left, top, right, bottom."""
         images = torch.as_tensor(pixels).to(device, non_blocking=True)[:, None].float()
         if boxes is None:
             images = resize(images, self.size)

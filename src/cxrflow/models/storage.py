@@ -16,6 +16,8 @@ from cxrflow.models.unet import UNet, UNetDesign
 Network = Classifier | UNet
 N = TypeVar("N", Classifier, UNet)
 _DESIGNS = {Classifier: ClassifierDesign, UNet: UNetDesign}
+_STORED_PREFIXES = {"encoder.": "trunk.", "head.neck.": "neck.", "head.dense.": "dense."}
+"""A classifier's tensors keep these names in files: a version is known by its files' hash."""
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
@@ -30,7 +32,9 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 def save_network(network: Network, path: Path) -> None:
     header = {"kind": type(network).__name__, "design": asdict(network.design)}
-    write_tensors(path, network.state_dict(), header)
+    write_tensors(
+        path, {_stored_name(network, k): v for k, v in network.state_dict().items()}, header
+    )
 
 
 def load_network(kind: type[N], path: Path) -> N:
@@ -40,5 +44,13 @@ def load_network(kind: type[N], path: Path) -> N:
     }
     design["preprocessing"] = Preprocessing(**design["preprocessing"])
     network = kind(_DESIGNS[kind](**design))
-    network.load_state_dict(tensors)
+    names = {_stored_name(network, name): name for name in network.state_dict()}
+    network.load_state_dict({names[stored]: tensor for stored, tensor in tensors.items()})
     return network.eval()
+
+
+def _stored_name(network: Network, name: str) -> str:
+    for prefix, stored in _STORED_PREFIXES.items():
+        if isinstance(network, Classifier) and name.startswith(prefix):
+            return stored + name.removeprefix(prefix)
+    return name

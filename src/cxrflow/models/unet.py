@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -19,6 +20,7 @@ class UNetDesign:
     """Maps at the first level; they double at each of the next."""
     dropout: float
     preprocessing: Preprocessing
+    task: ClassVar[str] = "segmentation"
 
 
 class GaussianDropout(nn.Module):

@@ -16,9 +16,9 @@ import numpy as np
 from cxrflow.arrays import read_arrays, write_arrays
 
 FORMAT = 1
-SIDE, CELLS = 64, 8
+SIZE, CELLS = 64, 8
 SHRINKAGE = 0.3
-KEPT = 0.98
+LIMIT_QUANTILE = 0.98
 """The share of validation radiographs that lie within the limit, or more in a small set."""
 SPREADS = 3
 
@@ -32,20 +32,20 @@ class OutOfDistributionDetector:
     @classmethod
     def fit(cls, train: Iterable[np.ndarray], validation: Iterable[np.ndarray]) -> Self:
         """A Gaussian of the training pictures, and the distance that few held-out ones exceed."""
-        shapes = np.array([_describe(picture) for picture in train])
-        variances, axes = np.linalg.eigh(np.cov(shapes.T))
+        descriptors = np.array([_describe(picture) for picture in train])
+        variances, axes = np.linalg.eigh(np.cov(descriptors.T))
         whitening = axes / np.sqrt(variances + SHRINKAGE * variances.mean() + 1e-9)
-        fitted = cls(shapes.mean(axis=0), whitening.astype(np.float32), np.zeros(1))
+        fitted = cls(descriptors.mean(axis=0), whitening.astype(np.float32), np.zeros(1))
         distances = fitted.distances(validation)
         # A cohort's own odd pictures must not lift the limit, nor a small sample lower it.
         low, middle, high = np.quantile(distances, [0.16, 0.5, 0.84])
         usual, fence = middle + SPREADS * (high - low) / 2, middle + 2 * SPREADS * (middle - low)
-        limit = np.clip(np.quantile(distances, KEPT), usual, max(usual, fence))
+        limit = np.clip(np.quantile(distances, LIMIT_QUANTILE), usual, max(usual, fence))
         return replace(fitted, limit=np.array([limit]))
 
     def distances(self, pictures: Iterable[np.ndarray]) -> np.ndarray:
-        shapes = np.array([_describe(picture) for picture in pictures])
-        return np.linalg.norm((shapes - self.mean) @ self.whitening, axis=1)
+        descriptors = np.array([_describe(picture) for picture in pictures])
+        return np.linalg.norm((descriptors - self.mean) @ self.whitening, axis=1)
 
     def flags(self, pictures: np.ndarray) -> np.ndarray:
         blank = np.ptp(pictures, axis=(1, 2)) == 0
@@ -61,7 +61,7 @@ class OutOfDistributionDetector:
 
 def _describe(picture: np.ndarray) -> np.ndarray:
     """In each cell, the mean direction of the gradient, with its sign and without."""
-    small = cv2.resize(picture.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    small = cv2.resize(picture.astype(np.float32), (SIZE, SIZE), interpolation=cv2.INTER_AREA)
     across, down = cv2.Sobel(small, -1, 1, 0), cv2.Sobel(small, -1, 0, 1)
     length = np.hypot(across, down) + 1e-3
     x, y = across / length, down / length

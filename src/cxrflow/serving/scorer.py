@@ -71,7 +71,10 @@ class Outputs:
 
 
 class Scorer:
-    """A model's folder, loaded. Scripts in registered models use `read`, the call, `outputs`."""
+    """A model's folder, loaded.
+
+    The script in every registered model uses `read`, `__call__` and `outputs.example`.
+    """
 
     def __init__(self, folder: Path) -> None:
         from cxrflow.models.predictor import Predictor  # Packaging a model needs no torch.

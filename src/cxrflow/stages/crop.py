@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cxrflow.atomic import write_json, writing
@@ -51,14 +50,12 @@ def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     params = study.params
     cropper = Cropper(load_network(UNet, weights), params.segment.margin)
     rows = pd.read_parquet(study.radiographs).drop_duplicates("file_hash")
-    corners, whole = find_boxes(
-        cropper, examples(study, rows, np.zeros(len(rows))), params.data.size
-    )
-    sides = corners[:, 2:] - corners[:, :2]
+    corners, whole = find_boxes(cropper, examples(study, rows), params.data.size)
+    sizes = corners[:, 2:] - corners[:, :2]
     summary = {
         "images": len(rows),
         "whole_image": whole,
-        "upsampled": int((sides < params.train.largest).any(axis=1).sum()),
+        "upsampled": int((sizes < params.train.largest).any(axis=1).sum()),
         **score_cropper(cropper, masked_examples(study, params.evaluate.split)),
     }
     boxes = pd.DataFrame(corners, columns=CORNERS).assign(file_hash=rows.file_hash.to_numpy())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cxrflow.data.splits import TRAIN
 from cxrflow.errors import InputError
 from cxrflow.records import Record
 from cxrflow.study.job_runs import run_jobs
@@ -17,7 +18,7 @@ def _jobs(study: Study) -> Iterator[Record]:
     from cxrflow.training.lungs import unet_job
     from cxrflow.training.workers import Task, Workers
 
-    settings, examples = study.params.segment, masked_examples(study, "train")
+    settings, examples = study.params.segment, masked_examples(study, TRAIN)
     if len(set(examples.patients)) < 2:
         raise InputError(
             "no_masks",

@@ -85,7 +85,7 @@ def _networks(study: Study) -> pd.DataFrame:
 
 def _maps(study: Study, networks: pd.DataFrame, rows: pd.DataFrame, target: int) -> Maps:
     corners = inputs.crops(study, rows.index)
-    examples = inputs.examples(study, rows.reset_index(), np.zeros(len(rows)), corners)
+    examples = inputs.examples(study, rows.reset_index(), corners)
     activations, probabilities = {}, {}
     for name, folder in networks["folder"].items():
         network = load_network(Classifier, study.train / folder / WEIGHTS)

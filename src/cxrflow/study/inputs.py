@@ -1,5 +1,7 @@
 """What the training stages read from a study, as the objects that `training` takes."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,42 +10,40 @@ import pandas as pd
 from cxrflow.config import REGISTERED
 from cxrflow.data.cohort.phases import Phase, read_phase
 from cxrflow.data.images.masks import MaskStore
-from cxrflow.data.splits import SPLITS
+from cxrflow.data.splits import SPLITS, Split
 from cxrflow.data.store import ImageStore
 from cxrflow.digest import digest_files
 from cxrflow.errors import InputError
 from cxrflow.models.contents import ModelManifest, member_file
+from cxrflow.models.pretrained import imagenet_revision
 from cxrflow.study.imported import import_model
 from cxrflow.study.layout import Study
-from cxrflow.training.examples import Examples
+from cxrflow.training.examples import Examples, Masks
 from cxrflow.training.jobs import Start
 from cxrflow.training.plan import PhaseDatasets, Planner
+from cxrflow.training.settings import BackboneSettings
 
 CORNERS = ["left", "top", "right", "bottom"]
 
 
-def examples(
-    study: Study,
-    rows: pd.DataFrame,
-    targets: np.ndarray,
-    boxes: np.ndarray | None = None,
-    masks: MaskStore | None = None,
-) -> Examples:
+def examples(study: Study, rows: pd.DataFrame, boxes: np.ndarray | None = None) -> Examples:
+    """The radiographs in `rows`, cropped to any `boxes`, without labels."""
     columns = (rows[name].to_numpy(str) for name in ("file_hash", "pixel_hash", "patient_group"))
     files, pictures, patients = columns
     store = ImageStore(study.store, study.params.data.size)
-    return Examples(store, files, pictures, patients, targets, boxes, masks)
+    return Examples(store, files, pictures, patients, np.zeros((len(rows), 0), bool), boxes)
 
 
 def crops(study: Study, file_hashes: pd.Series | pd.Index) -> np.ndarray | None:
+    """Each file's lung box in stored pixels, as `CORNERS`; None if the study does not crop."""
     boxes = pd.read_parquet(study.boxes).set_index("file_hash")
     return boxes.loc[file_hashes, CORNERS].to_numpy() if len(boxes) else None
 
 
-def masked_examples(study: Study, side: str) -> Examples:
-    """The radiographs on one side of the split that have a lung mask in `segment.source`."""
+def masked_examples(study: Study, split: Split) -> Examples:
+    """The radiographs of one split that have a lung mask in `segment.source`."""
     rows, settings = pd.read_parquet(study.radiographs), study.params.segment
-    rows = rows[(rows.source == settings.source) & (rows["mask"] != "") & (rows.split == side)]
+    rows = rows[(rows.source == settings.source) & (rows["mask"] != "") & (rows.split == split)]
     masks = MaskStore(study.store, settings.size)
     keys = np.array(
         [
@@ -52,13 +52,17 @@ def masked_examples(study: Study, side: str) -> Examples:
         ],
         dtype=str,
     )
-    return examples(study, rows, keys, masks=masks)[keys != ""]
+    return replace(examples(study, rows), masks=Masks(masks, keys))[keys != ""]
 
 
 def phase_datasets(study: Study, phase: Phase, *, starts: bool = True) -> PhaseDatasets:
+    """A phase's examples. With `starts`, also fetch the registered models it starts from."""
     data = read_phase(study.phase_file(phase.name))
-    everything = examples(study, data.rows, data.targets, crops(study, data.rows.file_hash))
-    train, validation, test = (everything[(data.rows.split == side).to_numpy()] for side in SPLITS)
+    boxes = crops(study, data.rows.file_hash)
+    everything = replace(examples(study, data.rows, boxes), targets=data.targets)
+    train, validation, test = (
+        everything[(data.rows.split == split).to_numpy()] for split in SPLITS
+    )
     registered = phase.start.startswith(REGISTERED)
     after = None if registered or phase.start == "imagenet" else phase.start
     backbones = [backbone.name for backbone in study.params.train.backbones]
@@ -72,14 +76,16 @@ def phase_datasets(study: Study, phase: Phase, *, starts: bool = True) -> PhaseD
 
 
 def planner(study: Study, root: Path) -> Planner:
-    settings = study.params.train
-    initial = {each.name: _initial(study, each.weights) for each in settings.backbones}
-    return Planner(settings, initial, root)
+    """The planner of jobs whose folders go under `root`."""
+    return Planner(study.params.train, partial(_initial, study), root)
 
 
-def _initial(study: Study, weights: str) -> Start:
-    if weights in ("imagenet", "random"):
-        return Start(weights, weights, weights)
+def _initial(study: Study, backbone: BackboneSettings) -> Start:
+    weights = backbone.weights
+    if weights == "imagenet":
+        return Start(weights, imagenet_revision(backbone.name), weights)
+    if weights == "random":
+        return Start(weights, weights)
     return Start("file", digest_files(study.root / weights), str(study.root / weights))
 
 

@@ -7,14 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from cxrflow.training.batches import Batch
+
 if TYPE_CHECKING:
     from cxrflow.training.settings import Augmentation
 
 
-def augment(
-    images: Tensor, targets: Tensor, settings: "Augmentation", size: int
-) -> tuple[Tensor, Tensor]:
-    """Masks among the targets move with their images. A shift is in pixels of `size`."""
+def augment(batch: Batch, settings: "Augmentation", size: int) -> Batch:
+    """Masks move with their images. A shift is in pixels of an image of `size`."""
+    images, labels, masks = batch
 
     def draw(most: float) -> Tensor:
         return torch.empty(len(images), device=images.device).uniform_(-most, most)
@@ -30,10 +31,10 @@ def augment(
         affine = torch.stack(rows, dim=1).view(-1, 2, 3)
         grid = F.affine_grid(affine, list(images.shape), align_corners=False)
         images = F.grid_sample(images, grid, align_corners=False)
-        if targets.ndim == 4:
-            targets = F.grid_sample(targets, grid, mode="nearest", align_corners=False)
+        if masks is not None:
+            masks = F.grid_sample(masks, grid, mode="nearest", align_corners=False)
     if settings.contrast:
         deviation, mean = torch.std_mean(images, dim=(2, 3), keepdim=True)
         gain, lift = (draw(settings.contrast).view(-1, 1, 1, 1) for _ in range(2))
         images = (images - mean) * (1 + gain) + mean + 2 * lift * deviation
-    return images, targets
+    return Batch(images, labels, masks)

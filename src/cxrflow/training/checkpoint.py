@@ -22,7 +22,9 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         groups = {"now": self.network.state_dict(), "best": self.best}
-        groups |= {str(index): own for index, own in self.optimiser.state_dict()["state"].items()}
+        groups |= {
+            str(index): moments for index, moments in self.optimiser.state_dict()["state"].items()
+        }
         flat = {f"{group}/{k}": v for group, tensors in groups.items() for k, v in tensors.items()}
         write_tensors(path, flat, {"curves": self.curves, "hardware": self.hardware})
 
@@ -35,11 +37,11 @@ class Checkpoint:
         self.curves, self.best = header["curves"], groups.pop("best", {})
         self.hardware = header["hardware"]
         self.network.load_state_dict(groups.pop("now"))
-        state = {int(index): own for index, own in groups.items()}
+        state = {int(index): moments for index, moments in groups.items()}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
         # A fused optimiser pairs a weight with its state by position in memory, and the file
         # holds both in row order, not channels-last.
-        for weight, own in self.optimiser.state.items():
-            for key, tensor in own.items():
+        for weight, moments in self.optimiser.state.items():
+            for key, tensor in moments.items():
                 if tensor.shape == weight.shape:
-                    own[key] = weight.detach().clone().copy_(tensor)
+                    moments[key] = weight.detach().clone().copy_(tensor)

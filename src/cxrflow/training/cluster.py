@@ -2,20 +2,18 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from cxrflow.errors import InputError
 from cxrflow.training.jobs import code_version
+from cxrflow.training.task import T, Task
 
-if TYPE_CHECKING:
-    from cxrflow.training.workers import Task
-
-T = TypeVar("T")
 RETRIES = 10
 """Times that a task starts again, from its last epoch, after its worker or machine is lost."""
 
 
-def run_on_ray(address: str, tasks: Sequence["Task[T]"], threads: int | None) -> Iterator[T]:
+def run_on_ray(address: str, tasks: Sequence[Task[T]], threads: int | None) -> Iterator[T]:
+    """The tasks' results, in order. Each takes a GPU, `threads` cores, or else a machine."""
     try:
         import ray
     except ImportError:
@@ -56,7 +54,7 @@ def run_on_ray(address: str, tasks: Sequence["Task[T]"], threads: int | None) ->
             ) from None
 
 
-def _work(task: "Task[T]", threads: int, code: str) -> T:
+def _work(task: Task[T], threads: int, code: str) -> T:
     if code_version() != code:
         raise InputError("no_ray", "A Ray machine has another cxrflow. Install the same on all.")
     if not task.job.root.parent.is_dir():

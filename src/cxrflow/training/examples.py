@@ -1,4 +1,4 @@
-"""Images with their targets, read from the store a batch at a time."""
+"""Images with their labels and masks, read from the store a batch at a time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +6,6 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-import torch.nn.functional as F
-from torch import Tensor
 
 from cxrflow.data.sampling import sample_share
 from cxrflow.digest import digest
@@ -19,6 +17,20 @@ class Store(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
+class Masks:
+    """A mask for each image: 1 inside, 0 outside, and -1 where it is not to be counted."""
+
+    store: Store
+    keys: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Masks":
+        return Masks(self.store, self.keys[rows])
+
+    def pixels(self) -> np.ndarray:
+        return self.store.take(self.keys.tolist())
+
+
+@dataclass(frozen=True, eq=False)
 class Examples:
     store: Store
     files: np.ndarray
@@ -27,9 +39,10 @@ class Examples:
     """The hash of each image's stored pixels."""
     patients: np.ndarray
     targets: np.ndarray
-    """(images, classes) booleans or, with `masks`, each image's key there."""
+    """(images, classes) booleans. It has no columns where only masks are learnt."""
     boxes: np.ndarray | None = None
-    masks: Store | None = None
+    """Each image's lung crop: left, top, right and bottom, in stored pixels."""
+    masks: Masks | None = None
 
     def __len__(self) -> int:
         return len(self.files)
@@ -42,6 +55,7 @@ class Examples:
             patients=self.patients[rows],
             targets=self.targets[rows],
             boxes=None if self.boxes is None else self.boxes[rows],
+            masks=self.masks and self.masks[rows],
         )
 
     @cached_property
@@ -51,7 +65,9 @@ class Examples:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.pixel_digest, self.targets.tolist())
+        return digest(
+            self.pixel_digest, self.targets.tolist(), self.masks and self.masks.keys.tolist()
+        )
 
     def rows(self, most: int, order: np.ndarray | None = None) -> list[np.ndarray]:
         """Batches of nearly equal size: a last one of a single image would break batch norm."""
@@ -71,20 +87,17 @@ class Examples:
     def pixels(self) -> np.ndarray:
         return self.store.take(self.files.tolist())
 
-    def truths(self) -> np.ndarray:
-        return self.targets if self.masks is None else self.masks.take(self.targets.tolist())
-
     def sample_patients(self, share: float, seed: int) -> np.ndarray:
         """Which rows belong to a random `share` of the patients, drawn within each class.
 
-        A class with two patients or more is on both sides. For one seed, samples are nested.
+        A class with two patients or more is both in the sample and out of it. For one seed,
+        samples are nested.
         """
         names, patient = np.unique(self.patients, return_inverse=True)
         strata = np.zeros(len(names), dtype=int)
-        if self.masks is None:
-            # A patient with several classes counts under the rarest.
-            for column in np.argsort(-self.targets.sum(axis=0), kind="stable"):
-                strata[patient[self.targets[:, column]]] = column + 1
+        # A patient with several classes counts under the rarest.
+        for column in np.argsort(-self.targets.sum(axis=0), kind="stable"):
+            strata[patient[self.targets[:, column]]] = column + 1
         chosen = sample_share(strata, share, seed)
         if not chosen.any():
             raise InputError(
@@ -93,10 +106,3 @@ class Examples:
                 "patients or, if train.learning_curve has a very small share, raise it.",
             )
         return chosen[patient]
-
-
-def fit_targets(truths: Tensor, images: Tensor) -> Tensor:
-    """Classes as floats, or masks at the size of their images."""
-    if truths.ndim == 2:
-        return truths.float()
-    return F.interpolate(truths[:, None].float(), images.shape[2:], mode="nearest-exact")

@@ -20,10 +20,10 @@ from cxrflow.models.memory import reuse_memory
 from cxrflow.models.storage import Network
 from cxrflow.progress import progress
 from cxrflow.training.augmentation import augment
+from cxrflow.training.batches import Batch, BatchLoader
 from cxrflow.training.checkpoint import Checkpoint, Curves
 from cxrflow.training.examples import Examples
-from cxrflow.training.feed import Feed
-from cxrflow.training.losses import Loss, class_loss, mask_loss
+from cxrflow.training.losses import LOSSES, ClassCounts
 
 if TYPE_CHECKING:
     from cxrflow.training.settings import FitSettings
@@ -33,6 +33,8 @@ WARM_UP = 0.2
 
 @dataclass
 class Fit:
+    """Trains `network` in place."""
+
     name: str
     network: Network
     train: Examples
@@ -50,18 +52,21 @@ class Fit:
         """After `run`, the devices and precisions of all epochs, those before a kill included."""
         place(network, self.device)
         if settings.freeze and isinstance(network, Classifier):
-            network.trunk.freeze(settings.freeze, network.design.preprocessing.example(self.device))
+            network.encoder.freeze(
+                settings.freeze, network.design.preprocessing.example(self.device)
+            )
         self.optimiser = _optimiser(network, settings)
-        self.feeds = Feed(self.train, self.device), Feed(self.stop, self.device)
+        self.train_loader = BatchLoader(self.train, self.device)
+        self.stop_loader = BatchLoader(self.stop, self.device)
         self.size = 0
-        """The side of the last epoch's images."""
+        """The size of the last epoch's images."""
         self.parts = 1
         """Passes that a batch is split into, so that it fits in memory."""
-        self.peaks = [group["lr"] for group in self.optimiser.param_groups]
-        self.loss: Loss = mask_loss
-        if isinstance(network, Classifier):
-            task, balance = network.design.task, settings.class_weights
-            self.loss = class_loss(task, self.train.targets, balance=balance, device=self.device)
+        self.peak_rates = [group["lr"] for group in self.optimiser.param_groups]
+        self.class_counts = None
+        if settings.class_weights:
+            positives = torch.tensor(self.train.targets.sum(axis=0), device=self.device)
+            self.class_counts = ClassCounts(positives.float().clamp(min=1), len(self.train))
         self.epochs = settings.epochs
         if settings.budget:
             self.epochs = min(self.epochs, max(2, round(settings.budget / len(self.train))))
@@ -76,7 +81,7 @@ class Fit:
         while not (curves and ((give_up and give_up(curves)) or self._done(curves))):
             if curves:
                 state.save(checkpoint)
-            losses = {"loss_train": self.train_epoch(len(curves)), "loss_stop": self._measure()}
+            losses = {"loss_train": self.train_epoch(len(curves)), "loss_stop": self._stop_loss()}
             if not all(map(math.isfinite, losses.values())):
                 raise InputError(
                     "loss_not_finite",
@@ -104,6 +109,7 @@ class Fit:
         return len(curves) >= self.epochs or waited >= (self.settings.patience or math.inf)
 
     def train_epoch(self, epoch: int) -> float:
+        """One pass over the training images. Returns their mean loss."""
         # Every random draw of an epoch comes from the seed and the epoch's number, so a resumed
         # run needs no generator state to end with the weights of an unbroken one.
         random = np.random.default_rng([self.seed, epoch])
@@ -111,7 +117,8 @@ class Fit:
         settings, full = self.settings, self.network.design.preprocessing
         grown = replace(full, size=size_at(epoch, self.epochs, settings.start_size, full.size))
         steps = self.train.count_batches(settings.batch)
-        batches = self.feeds[0].batches(settings.batch, grown, random.permutation(len(self.train)))
+        order = random.permutation(len(self.train))
+        batches = self.train_loader.batches(settings.batch, grown, order)
         total = torch.zeros((), device=self.device)
         self.network.train()
         if grown.size != self.size:
@@ -119,28 +126,28 @@ class Fit:
             self.size = grown.size
         for step, batch in enumerate(progress(batches, f"{self.name}, epoch {epoch + 1}", steps)):
             done = (epoch + (step + 0.5) / steps) / self.epochs
-            for group, peak in zip(self.optimiser.param_groups, self.peaks, strict=True):
+            for group, peak in zip(self.optimiser.param_groups, self.peak_rates, strict=True):
                 group["lr"] = peak * (one_cycle(done) if settings.schedule == "one_cycle" else 1)
-            total += self.step(*augment(*batch, settings.augment, full.size))
+            total += self.step(augment(batch, settings.augment, full.size))
         return total.item() / len(self.train)
 
-    def step(self, images: Tensor, targets: Tensor) -> Tensor:
+    def step(self, batch: Batch) -> Tensor:
         """One update. It returns the summed loss on the device, so the host waits for nothing."""
-        while (loss := self._gradients(images, targets)) is None:
+        while (loss := self._gradients(batch)) is None:
             self.parts *= 2
-            if len(images) < 2 * self.parts:
+            if len(batch.images) < 2 * self.parts:
                 raise out_of_memory(self.name)
             log.info(f"{self.name}: out of memory; each batch now takes {self.parts} passes.")
         self.optimiser.step()
-        return loss * len(images)
+        return loss * len(batch.images)
 
-    def _gradients(self, images: Tensor, targets: Tensor) -> Tensor | None:
+    def _gradients(self, batch: Batch) -> Tensor | None:
         """None if memory ran out. Only once the error is dropped is that memory free again."""
         self.optimiser.zero_grad()
-        total = torch.zeros((), device=images.device)
+        total = torch.zeros((), device=batch.images.device)
         try:
-            for part in zip(*(x.tensor_split(self.parts) for x in (images, targets)), strict=True):
-                loss = self._loss(*part) * (len(part[0]) / len(images))
+            for part in batch.split(self.parts):
+                loss = self._loss(part) * (len(part.images) / len(batch.images))
                 loss.backward()
                 total += loss.detach()
         except torch.OutOfMemoryError:
@@ -148,18 +155,18 @@ class Fit:
         return total
 
     @torch.no_grad()
-    def _measure(self) -> float:
+    def _stop_loss(self) -> float:
         self.network.eval()
         total = torch.zeros((), device=self.device)
         most = max(1, self.settings.batch // self.parts)
-        for images, targets in self.feeds[1].batches(most, self.network.design.preprocessing):
-            total += self._loss(images, targets) * len(images)
+        for batch in self.stop_loader.batches(most, self.network.design.preprocessing):
+            total += self._loss(batch) * len(batch.images)
         return total.item() / len(self.stop)
 
-    def _loss(self, images: Tensor, targets: Tensor) -> Tensor:
+    def _loss(self, batch: Batch) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            logits = self.network(images)
-        return self.loss(logits.float(), targets)
+            logits = self.network(batch.images)
+        return LOSSES[self.network.design.task](logits.float(), batch, self.class_counts)
 
 
 def out_of_memory(name: str) -> InputError:
@@ -186,6 +193,7 @@ def one_cycle(done: float) -> float:
 
 
 def size_at(epoch: int, epochs: int, start: int | None, full: int) -> int:
+    """An epoch's image size: it grows from `start` to `full`, in multiples of 16."""
     if start is None or epoch == epochs - 1:
         return full
     return min(full, 16 * round((start + (full - start) * epoch / (epochs - 1)) / 16))
@@ -193,8 +201,8 @@ def size_at(epoch: int, epochs: int, start: int | None, full: int) -> int:
 
 def _optimiser(network: Network, settings: "FitSettings") -> Optimizer:
     rate, decay = settings.learning_rate, settings.weight_decay
-    learning = ((name, p) for name, p in network.named_parameters() if p.requires_grad)
-    body = [p for name, p in learning if not name.startswith("dense.")]
+    dense = set(network.dense.parameters())
+    body = [p for p in network.parameters() if p.requires_grad and p not in dense]
     groups = [
         {"params": body, "lr": rate},
         {"params": list(network.dense.parameters()), "lr": settings.dense_learning_rate or rate},

@@ -1,29 +1,48 @@
-"""What the fit loop minimises."""
+"""What the fit loop minimises. To change a task's loss, write a function and put it in `LOSSES`."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-import numpy as np
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-Loss = Callable[[Tensor, Tensor], Tensor]
+from cxrflow.training.batches import Batch
 
 
-def class_loss(task: str, targets: np.ndarray, *, balance: bool, device: torch.device) -> Loss:
-    """Cross-entropy. With `balance`, each class of the training `targets` weighs the same."""
-    counts = torch.tensor(targets.sum(axis=0), dtype=torch.float32, device=device).clamp(min=1)
-    if task == "multilabel":
-        odds = (len(targets) - counts).clamp(min=1) / counts if balance else None
-        return torch.nn.BCEWithLogitsLoss(pos_weight=odds)
-    weights = len(targets) / (len(counts) * counts) if balance else None
-    return torch.nn.CrossEntropyLoss(weight=weights)
+class ClassCounts(NamedTuple):
+    """Of the training set. A loss is given them where `fit.class_weights` is set."""
+
+    positives: Tensor
+    """The images of each class, or 1 if it has none."""
+    images: int
 
 
-def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
-    """Cross-entropy plus Dice loss (Rajaraman 2020). Pixels below zero in `masks` are ignored."""
-    counted, lung = (masks >= 0).float(), masks.clamp(min=0)
-    entropy = F.binary_cross_entropy_with_logits(logits, lung, weight=counted)
+def cross_entropy(logits: Tensor, batch: Batch, counts: ClassCounts | None) -> Tensor:
+    """Over classes that exclude each other. With `counts`, each class weighs the same."""
+    weights = counts.images / (len(counts.positives) * counts.positives) if counts else None
+    return F.cross_entropy(logits, batch.labels, weight=weights)
+
+
+def binary_cross_entropy(logits: Tensor, batch: Batch, counts: ClassCounts | None) -> Tensor:
+    """For each class on its own. With `counts`, its positives weigh as much as its negatives."""
+    odds = (counts.images - counts.positives).clamp(min=1) / counts.positives if counts else None
+    return F.binary_cross_entropy_with_logits(logits, batch.labels, pos_weight=odds)
+
+
+def cross_entropy_and_dice(logits: Tensor, batch: Batch, counts: ClassCounts | None) -> Tensor:
+    """Their sum over the batch's masks (Rajaraman 2020). Pixels below zero are ignored."""
+    assert batch.masks is not None
+    counted, inside = (batch.masks >= 0).float(), batch.masks.clamp(min=0)
+    entropy = F.binary_cross_entropy_with_logits(logits, inside, weight=counted)
     predicted = logits.sigmoid() * counted
-    overlap, total = (x.sum(dim=(1, 2, 3)) for x in (predicted * lung, predicted + lung))
+    overlap, total = (x.sum(dim=(1, 2, 3)) for x in (predicted * inside, predicted + inside))
     return entropy + 1 - ((2 * overlap + 1) / (total + 1)).mean()
+
+
+LOSSES: dict[str, Callable[[Tensor, Batch, ClassCounts | None], Tensor]] = {
+    "binary": cross_entropy,
+    "multiclass": cross_entropy,
+    "multilabel": binary_cross_entropy,
+    "segmentation": cross_entropy_and_dice,
+}
+"""By the network's task, the mean loss of a batch."""

@@ -13,9 +13,10 @@ from cxrflow.models.unet import UNetDesign
 from cxrflow.progress import progress
 from cxrflow.stats.estimate import clustered_share
 from cxrflow.stats.mean import clustered_mean
-from cxrflow.training.examples import Examples, fit_targets
+from cxrflow.training.batches import resize_masks
+from cxrflow.training.examples import Examples
 from cxrflow.training.jobs import Job, Start, seed_for
-from cxrflow.training.settings import SegmentSettings
+from cxrflow.training.settings import FitSettings, SegmentSettings
 
 NAME = "lung-unet"
 
@@ -25,14 +26,15 @@ def unet_job(examples: Examples, settings: SegmentSettings, root: Path) -> Job:
     seed = seed_for(settings.seed, NAME)
     stops = examples.sample_patients(settings.stop_share, seed)
     start, train, stop = Start("random", "random"), examples[~stops], examples[stops]
-    return Job(NAME, "cropper", "segment", design, start, train, stop, settings.fit, seed, root)
+    fit = FitSettings.model_validate(settings.fit.model_dump())
+    return Job(NAME, "cropper", "segment", design, start, train, stop, fit, seed, root)
 
 
-def find_boxes(cropper: Cropper, examples: Examples, side: int) -> tuple[np.ndarray, int]:
+def find_boxes(cropper: Cropper, examples: Examples, size: int) -> tuple[np.ndarray, int]:
     """Each image's box, and the number whose mask was implausible, so that they stay whole."""
     batches = progress(examples.batches(BATCH), "finding lungs", examples.count_batches(BATCH))
     masks = (mask for batch in batches for mask in cropper.masks(batch.pixels()))
-    found = [(lung_box(mask, side, cropper.margin), is_plausible(mask)) for mask in masks]
+    found = [(lung_box(mask, size, cropper.margin), is_plausible(mask)) for mask in masks]
     return np.array([box for box, _ in found]), sum(not plausible for _, plausible in found)
 
 
@@ -40,8 +42,9 @@ def compare_masks(cropper: Cropper, examples: Examples) -> tuple[np.ndarray, np.
     """For each image, the Dice coefficient and the share of the true lung inside the crop."""
     dice, kept = [], []
     for batch in examples.batches(BATCH):
+        assert batch.masks
         masks = cropper.masks(batch.pixels())
-        truths = fit_targets(torch.from_numpy(batch.truths()), torch.from_numpy(masks[:, None]))
+        truths = resize_masks(torch.from_numpy(batch.masks.pixels()), masks.shape[-1])
         for mask, truth in zip(masks, truths[:, 0].numpy(), strict=True):
             lung, found = truth > 0, mask & (truth >= 0)
             dice.append(2 * (lung & found).sum() / max(1, lung.sum() + found.sum()))

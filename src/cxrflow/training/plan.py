@@ -1,6 +1,6 @@
 """From the params to the list of jobs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from cxrflow.training.settings import BackboneSettings, TrainSettings
 
 @dataclass(frozen=True)
 class PhaseDatasets:
-    """A phase as training sees it."""
+    """A phase's task, its examples in each split, and the weights that it starts from."""
 
     name: str
     task: str
@@ -32,12 +32,13 @@ class PhaseDatasets:
 @dataclass(frozen=True)
 class Planner:
     settings: TrainSettings
-    initial: Mapping[str, Start]
-    """By backbone, the weights that it has before any phase."""
+    initial: Callable[[BackboneSettings], Start]
+    """Gives a backbone's weights before any phase. It may download them."""
     root: Path
 
-    def first_start(self, phase: PhaseDatasets, backbone: str) -> Start:
-        return phase.imported.get(backbone, self.initial[backbone])
+    def first_start(self, phase: PhaseDatasets, backbone: BackboneSettings) -> Start:
+        """The weights to start from in a phase that follows no other."""
+        return phase.imported.get(backbone.name) or self.initial(backbone)
 
     def job(
         self,
@@ -85,7 +86,7 @@ class Planner:
         trained: dict[str, Start] = {}
 
         def plan(name: str, kind: str, phase: PhaseDatasets) -> Job:
-            start = trained.get(phase.after or "") or self.first_start(phase, backbone.name)
+            start = trained.get(phase.after or "") or self.first_start(phase, backbone)
             # The search ran in the first phase, and its learning rate says nothing of the others.
             searched = phase.name == phases[0].name
             chosen = {key: v for key, v in best.items() if searched or key != "learning_rate"}
@@ -99,7 +100,7 @@ class Planner:
             yield plan(f"{number:02}", "member", last)
         if self.settings.baseline:
             uncut = backbone.model_copy(update={"cut": None, "head": "pool"})
-            start = self.initial[backbone.name]
+            start = self.initial(backbone)
             yield self.job(f"{backbone.name}-baseline", "baseline", last, uncut, start, {})
         if backbone is self.settings.backbones[0]:
             for share in sorted(set(self.settings.learning_curve)):

@@ -9,7 +9,7 @@ from cxrflow.models.catalog import BACKBONES, cuts_of
 from cxrflow.models.rules import RULES
 from cxrflow.section import Section
 
-Side = Annotated[int, Field(ge=32, le=1024)]
+Size = Annotated[int, Field(ge=32, le=1024)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -27,7 +27,9 @@ class Augmentation(Section):
     """Most change of contrast and of brightness, as a share."""
 
 
-class FitSettings(Section):
+class BaseFitSettings(Section):
+    """What applies to any network, the U-Net included."""
+
     optimiser: Literal["adam", "adamw", "sgd"] = "adamw"
     """The optimiser."""
     learning_rate: float = Field(1e-3, gt=0)
@@ -51,17 +53,22 @@ class FitSettings(Section):
     """About how many images a network sees in all: a large cohort gets fewer epochs, down to 2."""
     patience: int | None = Field(None, ge=1)
     """Stop after this many epochs without a lower loss."""
-    start_size: Side | None = None
+    start_size: Size | None = None
     """Images grow from this size, if it is smaller, to their full size in the last epoch."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` is bfloat16 where the hardware has it. Scores are always float32."""
+    augment: Augmentation = Augmentation.model_validate({})
+    """Random changes to each training image."""
+
+
+class FitSettings(BaseFitSettings):
+    """And what applies to classifiers alone."""
+
     freeze: Literal[2, 4, 8, 16] | None = None
     """Keep the starting weights of the first blocks, whose maps shrink the image at most this many
     times. They are the slowest to train. Only for named backbones with trained weights."""
     class_weights: bool = False
     """Weight the loss so that each class counts alike."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` is bfloat16 where the hardware has it. Scores are always float32."""
-    augment: Augmentation = Augmentation.model_validate({})
-    """Random changes to each training image."""
 
 
 class BackboneSettings(Section):
@@ -77,8 +84,8 @@ class BackboneSettings(Section):
     """`conv` (the default after a cut) puts a 1024-map convolution before the pooling."""
     dropout: Rate = 0
     """Dropout before the dense layer."""
-    size: Side | None = None
-    """The side of its input, where that differs from `train.size`."""
+    size: Size | None = None
+    """The size of its input, where that differs from `train.size`."""
 
     @model_validator(mode="after")
     def _suits_the_backbone(self) -> Self:
@@ -98,8 +105,8 @@ class BackboneSettings(Section):
 class TrainSettings(Section):
     backbones: list[BackboneSettings] = Field(min_length=1)
     """The networks to train."""
-    size: Side
-    """The side of a network's input, in pixels."""
+    size: Size
+    """The width and height of a network's input, in pixels."""
     median: bool = False
     """Apply a 3 x 3 median filter."""
     standardise: bool = False
@@ -139,10 +146,10 @@ class TrainSettings(Section):
         return [b.weights for b in self.backbones if b.weights not in ("imagenet", "random")]
 
     def fit_of(self, phase: str) -> FitSettings:
-        shared, own = self.fit.model_dump(), self.per_phase.get(phase, {})
-        if isinstance(own.get("augment"), dict):
-            own = own | {"augment": shared["augment"] | own["augment"]}
-        return FitSettings.model_validate(shared | own)
+        shared, changed = self.fit.model_dump(), self.per_phase.get(phase, {})
+        if isinstance(changed.get("augment"), dict):
+            changed = changed | {"augment": shared["augment"] | changed["augment"]}
+        return FitSettings.model_validate(shared | changed)
 
 
 class SegmentSettings(Section):
@@ -150,8 +157,8 @@ class SegmentSettings(Section):
     """Train a lung U-Net on this source's masks, and crop every image to the lungs."""
     model: str | None = Field(None, pattern=r"^models:/")
     """Crop with a registered U-Net instead: `models:/NAME/VERSION[?study=FOLDER]`."""
-    size: Side = Field(256, multiple_of=2)
-    """The side of the masks, in pixels."""
+    size: Size = Field(256, multiple_of=2)
+    """The width and height of the masks, in pixels."""
     width: int = Field(16, ge=8, multiple_of=8)
     """Maps at the U-Net's first level."""
     dropout: Rate = 0.5
@@ -162,7 +169,7 @@ class SegmentSettings(Section):
     """The share of training patients set aside for early stopping."""
     seed: int = Field(0, ge=0)
     """The U-Net's seed."""
-    fit: FitSettings = FitSettings.model_validate({})
+    fit: BaseFitSettings = BaseFitSettings.model_validate({})
     """How the U-Net is fitted."""
 
     @model_validator(mode="after")

@@ -33,7 +33,7 @@ def search(
     searches = [_trials(planner, phase, each, settings) for each in planner.settings.backbones]
     for first in range(0, settings.trials, settings.at_once):
         count = min(settings.at_once, settings.trials - first)
-        trials = [next(own) for own in searches for _ in range(count)]
+        trials = [next(each) for each in searches for _ in range(count)]
         results = list(workers.run([Task(trial.job, trial.run) for trial in trials]))
         # A worker pruned by a copy of the study as it stood before this round.
         pruned = [bool(c) and trial.prunes(c) for trial, c in zip(trials, results, strict=True)]
@@ -80,15 +80,19 @@ def _trials(
         sampler=optuna.samplers.TPESampler(seed=settings.seed, n_startup_trials=5),
         pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
     )
-    start = planner.first_start(phase, backbone.name)
+    start = planner.first_start(phase, backbone)
     fit = planner.settings.fit_of(phase.name)
-    own = {"cut": backbone.cut, "dropout": backbone.dropout, "learning_rate": fit.learning_rate}
+    configured = {
+        "cut": backbone.cut,
+        "dropout": backbone.dropout,
+        "learning_rate": fit.learning_rate,
+    }
     # A network that is inherited has its cut already.
     cuts = [] if start.network else cuts_of(backbone.name)
     space: dict[str, Any] = {
-        key: value for key, value in _space(own, cuts).items() if key in settings.search
+        key: value for key, value in _space(configured, cuts).items() if key in settings.search
     }
-    study.enqueue_trial({key: own[key] for key in space})
+    study.enqueue_trial({key: configured[key] for key in space})
     for number in range(settings.trials):
         trial = study.ask(space)
         name = f"{backbone.name}-trial-{number + 1:02}"
@@ -104,12 +108,12 @@ def _trials(
         yield _Trial(trial, job)
 
 
-def _space(own: dict[str, Any], cuts: list[str]) -> dict[str, Any]:
-    kinds, rate = optuna.distributions, own["learning_rate"]
+def _space(configured: dict[str, Any], cuts: list[str]) -> dict[str, Any]:
+    kinds, rate = optuna.distributions, configured["learning_rate"]
     space: dict[str, Any] = {
-        "dropout": kinds.FloatDistribution(0, max(MOST_DROPOUT, own["dropout"])),
+        "dropout": kinds.FloatDistribution(0, max(MOST_DROPOUT, configured["dropout"])),
         "learning_rate": kinds.FloatDistribution(rate / 10, rate * 10, log=True),
     }
     if cuts:
-        space["cut"] = kinds.CategoricalDistribution(cuts if own["cut"] else [None, *cuts])
+        space["cut"] = kinds.CategoricalDistribution(cuts if configured["cut"] else [None, *cuts])
     return space

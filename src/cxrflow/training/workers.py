@@ -1,16 +1,13 @@
 """Jobs side by side: on this machine's cores or GPUs, or as tasks on a Ray cluster."""
 
-import gc
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Generic, TypeVar
 
 import psutil
 import torch
@@ -19,34 +16,15 @@ from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky import BrokenProcessPool
 
 from cxrflow.errors import InputError
-from cxrflow.log import log, show_log
+from cxrflow.log import log
 from cxrflow.models import device
-from cxrflow.training.fit import out_of_memory
-from cxrflow.training.jobs import Job
+from cxrflow.training.cluster import run_on_ray
 from cxrflow.training.settings import ComputeSettings
+from cxrflow.training.task import T, Task
 
-T = TypeVar("T")
 # A worker's memory: its imports, and for each pixel of a batch what DenseNet-121 or VGG keeps.
 WORKER_BYTES, BYTES_PER_PIXEL = 1e9, 3000
 MEMORY_SHARE = 0.75
-
-
-@dataclass(frozen=True)
-class Task(Generic[T]):
-    job: Job
-    call: Callable[[], T]
-
-    def __call__(self, threads: int) -> T:
-        show_log()
-        try:
-            with device.threads(threads):
-                return self.call()
-        except torch.OutOfMemoryError:
-            raise out_of_memory(self.job.name) from None
-        finally:
-            if torch.cuda.is_initialized():  # This process's next job may be on another GPU.
-                gc.collect()
-                torch.cuda.empty_cache()
 
 
 class Workers:
@@ -72,7 +50,7 @@ class Workers:
             self._announced.append(hardware)
             log.info("Training on the {device} in {precision}.".format(**hardware))
 
-    def _side_by_side(self, tasks: Sequence[Task[T]]) -> int:
+    def _count_parallel(self, tasks: Sequence[Task[T]]) -> int:
         pixels = max(t.job.settings.batch * t.job.design.preprocessing.size**2 for t in tasks)
         each = WORKER_BYTES + BYTES_PER_PIXEL * pixels
         in_memory = int(MEMORY_SHARE * psutil.virtual_memory().total / each)
@@ -81,19 +59,21 @@ class Workers:
     def _start(self, tasks: list[Task[T]], wave: Sequence[Task[T]]) -> Iterator[T]:
         """Run `tasks`, which are those of `wave` that are left to do."""
         if self.settings.ray:
-            from cxrflow.training.cluster import run_on_ray
-
             return run_on_ray(self.settings.ray, tasks, self.settings.threads)
         # Threads change the weights, so they go by all the tasks and not by those left to do.
-        threads = self.settings.threads or self.cores // self._side_by_side(wave)
+        threads = self.settings.threads or self.cores // self._count_parallel(wave)
         for task in tasks:
             self._announce(device.describe(device.pick_device(), task.job.settings.precision))
-        width = min(self._side_by_side(tasks), self.cores // threads)
-        return _in_processes(tasks, threads, width) if width > 1 else (t(threads) for t in tasks)
+        processes = min(self._count_parallel(tasks), self.cores // threads)
+        return (
+            _in_processes(tasks, threads, processes)
+            if processes > 1
+            else (t(threads) for t in tasks)
+        )
 
 
-def _in_processes(tasks: list[Task[T]], threads: int, width: int) -> Iterator[T]:
-    pool = Parallel(width, return_as="generator", batch_size=1, max_nbytes=None)
+def _in_processes(tasks: list[Task[T]], threads: int, processes: int) -> Iterator[T]:
+    pool = Parallel(processes, return_as="generator", batch_size=1, max_nbytes=None)
     gpus = device.usable_gpus()
     with TemporaryDirectory() as locks:
         try:
@@ -109,7 +89,7 @@ def _in_processes(tasks: list[Task[T]], threads: int, width: int) -> Iterator[T]
 
 def _work(task: Task[T], threads: int, locks: Path, gpus: Sequence[int] = ()) -> T:
     """Run the task on the first of `gpus` that no other worker holds; with none, on the CPU."""
-    _end_with(os.getppid())
+    _exit_with_parent(os.getppid())
     for gpu in gpus:
         with suppress(Timeout), FileLock(locks / str(gpu), blocking=False), device.assigned([gpu]):
             return task(threads)
@@ -118,7 +98,7 @@ def _work(task: Task[T], threads: int, locks: Path, gpus: Sequence[int] = ()) ->
 
 
 @cache
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """A worker must not go on training after its study's run was killed."""
 
     def watch() -> None:

@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -10,12 +9,12 @@ from torch import Tensor, nn
 from cxrflow.errors import InputError
 from cxrflow.models.catalog import BACKBONES
 from cxrflow.models.folding import folded
-from cxrflow.models.wide_resnet import wide_resnet
+from cxrflow.models.pretrained import create_backbone
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-class Trunk(nn.Module):
+class Encoder(nn.Module):
     mean: Tensor
     std: Tensor
 
@@ -25,7 +24,8 @@ class Trunk(nn.Module):
         With `normalise`, 0-1 inputs get the mean and deviation that the weights were trained with.
         """
         super().__init__()
-        model = _create(backbone, weights)
+        self.backbone = backbone
+        model = create_backbone(backbone, weights)
         self.blocks = _cut(model, backbone, cut) if backbone in BACKBONES else _Whole(model)
         trained = getattr(model, "pretrained_cfg", {})
         mean = trained.get("mean", IMAGENET_MEAN) if normalise else (0.0, 0.0, 0.0)
@@ -36,8 +36,28 @@ class Trunk(nn.Module):
         self.register_buffer("std", torch.tensor(std).view(1, 3, 1, 1))
 
     def forward(self, grey: Tensor) -> Tensor:
+        """(n, 1, size, size) images to (n, maps, height, width)."""
         maps = (self._partly_frozen or self.blocks)(self._colour(grey))
         return maps[0] if isinstance(maps, tuple) else maps
+
+    def count_maps(self, size: int) -> int:
+        """The number of feature maps. Refuses an image `size` or a backbone that gives none."""
+        try:
+            with torch.no_grad():
+                shape = self.eval()(torch.zeros(1, 1, size, size)).shape
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(
+                "bad_params",
+                f"params.yaml: {self.backbone} cannot take images of {size} px. Raise train.size, "
+                "and use a convolutional backbone.",
+            ) from error
+        if len(shape) != 4 or shape[2] != shape[3]:
+            raise InputError(
+                "unknown_backbone",
+                f"params.yaml: {self.backbone} is not convolutional. Choose one that is.",
+            )
+        self.train()
+        return shape[1]
 
     def _colour(self, grey: Tensor) -> Tensor:
         return ((grey - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
@@ -52,9 +72,9 @@ class Trunk(nn.Module):
             if isinstance(maps, tuple) or 1.5 * shrink * maps.shape[-1] < grey.shape[-1]:
                 break
             count += 1
-        fixed = folded(self.blocks[:count].requires_grad_(False), self._colour(grey))
+        frozen = folded(self.blocks[:count].requires_grad_(False), self._colour(grey))
         rest = self.blocks[count:]
-        self._partly_frozen = lambda colour: rest(fixed(colour))
+        self._partly_frozen = lambda colour: rest(frozen(colour))
 
 
 class _Whole(nn.Module):
@@ -83,61 +103,3 @@ def _cut(model: nn.Module, backbone: str, cut: str | None) -> nn.Module:
         if name == (row.cuts[cut] if cut else row.last):
             break
     return nn.Sequential(kept)
-
-
-def _create(backbone: str, weights: str) -> nn.Module:
-    import timm  # It takes seconds to import, and planning a study needs no network.
-
-    from cxrflow.models.nasnet import nasnet_mobile
-
-    own = {"wide_resnet": wide_resnet, "nasnet_mobile": nasnet_mobile}
-    name = (BACKBONES[backbone].imagenet if backbone in BACKBONES else None) or backbone
-    if name not in own and not timm.is_model(name):
-        raise InputError(
-            "unknown_backbone",
-            f'params.yaml: there is no backbone "{backbone}". Choose one of '
-            f"{', '.join(BACKBONES)}, or give the name of a convolutional model in timm.",
-        )
-    if weights == "imagenet":
-        return _download(name, backbone)
-    model = own[name]() if name in own else timm.create_model(name)
-    if weights != "random":
-        _load_file(model, backbone, Path(weights))
-    return model
-
-
-def _download(name: str, backbone: str) -> nn.Module:
-    import timm
-
-    try:
-        return timm.create_model(name, pretrained=True)
-    except Exception as error:  # The hub, urllib and timm each have their own.
-        raise InputError(
-            "no_weights",
-            f"The ImageNet weights of {backbone} (timm's {name}) could not be downloaded "
-            f"({type(error).__name__}). Connect this machine, or fetch the file elsewhere and name "
-            "it as this backbone's `weights` in params.yaml. `weights: random` trains without.",
-        ) from error
-
-
-def _load_file(model: nn.Module, backbone: str, file: Path) -> None:
-    from timm.models import load_state_dict
-
-    try:
-        state = load_state_dict(str(file), weights_only=True)
-    except Exception as error:  # safetensors, zipfile and the unpickler each have their own.
-        raise InputError(
-            "bad_weights", f"{file}: not a safetensors file or a PyTorch state dict. Fetch it anew."
-        ) from error
-    wanted = model.state_dict()
-    # The classifier is thrown away, so the file may have been trained on any classes.
-    classifier = getattr(model, "pretrained_cfg", {}).get("classifier", "classifier")
-    needed = [k for k in wanted if not k.startswith(classifier) and "num_batches" not in k]
-    absent = [k for k in needed if k not in state or state[k].shape != wanted[k].shape]
-    if absent:
-        raise InputError(
-            "bad_weights",
-            f"{file}: {len(absent)} of {backbone}'s {len(needed)} tensors are missing or of "
-            f"another shape, first {absent[0]}. Name a file saved from timm's {backbone}.",
-        )
-    model.load_state_dict({key: state[key] for key in needed}, strict=False)
