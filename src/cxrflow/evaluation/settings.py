@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from cxrflow.data.splits import Split
 from cxrflow.section import Section
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -77,6 +78,6 @@ class EvaluateSettings(Section):
         return sorted(set(ages))
 
     @property
-    def split(self) -> str:
+    def split(self) -> Split:
         """The split that figures are computed on."""
         return "validation" if self.sealed else "test"
