@@ -8,5 +8,5 @@ def test_lineage_shows_what_each_network_was_trained_with(facts, job):
     records = [replace(each, params=each.params | used) for each in facts.records]
     *_, table = lineage(replace(facts, records=[*records, job("from-an-older-release")]))
     rows = dict(map(tuple, table.rows))
-    assert rows["Device and precision of 2 networks"] == "GPU (Tesla T4), float32"
-    assert rows["Device and precision of 1 network"] == "Not recorded"
+    assert rows["Hardware and numeric precision of 2 networks"] == "GPU (Tesla T4), float32"
+    assert rows["Hardware and numeric precision of 1 network"] == "Not recorded"

@@ -15,13 +15,13 @@ def test_epochs_are_those_that_ran_not_those_allowed(facts, job):
     fit = {"epochs": 30, "budget": 5000, "patience": 2}
     text = methods(replace(facts, records=[job(f"m-{n}", epochs_run=n, **fit) for n in (3, 7)]))
     assert "trained for 3 to 7 epochs (of at most 30, under a budget of about 5,000 images" in text
-    assert "a patience of 2 epochs" in text
+    assert "early-stopping patience of 2 epochs" in text
 
 
 @pytest.mark.parametrize(
     ("fit", "words"),
     [
-        ({"freeze": 8}, "1/8 of the input's side, were frozen."),
+        ({"freeze": 8}, "1/8 of the input's size, were frozen."),
         ({"start_size": 64}, "from about 64 pixels"),
         ({"optimiser": "sgd"}, "momentum 0.9"),
         ({"class_weights": True}, "balance the classes"),
@@ -58,8 +58,8 @@ def test_counts_ensemble_and_audits_follow_the_facts(overridden):
     text = methods(replace(overridden, ensembles=[served, served | {"name": "x"}], reuse=Reuse(3)))
     assert "Of 200 radiographs of 100 patients, 180 radiographs of 90 patients were used" in text
     assert "the weighted mean of 2 networks, with weights fitted on validation data" in text
-    assert "the best of 2 candidates" in text
-    assert "judge 3 candidates" in text
+    assert "the best of 2 models" in text
+    assert "evaluate 3 models" in text
     assert "2 could be run and 1 failed" in text
 
 
@@ -69,7 +69,7 @@ def test_baselines_heat_maps_and_staple_are_named_only_if_used(facts, job):
     for words, used in {
         "the last phase alone, from ImageNet": {"records": [job("m"), job("b", kind="baseline")]},
         "scored against readers' boxes, by mean": {"localization": ["Scored."]},
-        "STAPLE, fitted to all together": {"agreement": ["Two readers."]},
+        "STAPLE, fitted to all radiographs together": {"agreement": ["Two readers."]},
     }.items():
         assert words in methods(replace(unused, **used))
         assert words not in methods(unused)

@@ -1,3 +1,4 @@
+import re
 from dataclasses import asdict, replace
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from cxrflow.audit.finding import Finding
 from cxrflow.audit.reuse import Reuse
 from cxrflow.report.blocks import Banner, Table
+from cxrflow.report.card import model_card
 from cxrflow.report.facts import Facts
 from cxrflow.report.page import render
 from cxrflow.report.sections import sections_of
@@ -33,12 +35,15 @@ def test_a_refusal_names_the_gates_failed_check_and_what_stays_in_staging(facts)
     refusal = facts.promotion | {"promoted": False, "staging": "1", "checks": [floor]}
     banner = outcome(replace(facts, promotion=refusal))
     assert (banner.title, banner.tone) == ("Not promoted", "bad")
-    assert banner.lines[1:] == ["Failed: The floor. 0.58 is under 0.6.", "Version 1 is in staging."]
+    assert banner.lines[1:] == [
+        "Failed: The floor. 0.58 is under 0.6.",
+        "Version 1 is in staging (the default for predictions).",
+    ]
 
 
 def test_a_reused_test_set_is_called_optimistic(facts):
     assert "optimistic" not in render(facts)
-    assert "judged 4 candidates" in (page := render(replace(facts, reuse=Reuse(4))))
+    assert "used for 4 models" in (page := render(replace(facts, reuse=Reuse(4))))
     assert "optimistic" in page
 
 
@@ -63,3 +68,17 @@ def test_a_table_of_scores_gets_no_verdict(facts):
     evaluation = replace(facts.evaluation, about=facts.about | {"split": ""})
     sections = list(sections_of(Facts("scores", evaluation)))
     assert sections == ["Summary", "Cohort", "Performance", "Subgroups", "Methods"]
+
+
+def test_a_table_spells_out_the_abbreviations_in_its_headings_and_no_others(facts):
+    tables = [block for block in sections_of(facts)["Performance"] if isinstance(block, Table)]
+    (agreement,) = (table for table in tables if "MCC" in table.header)
+    assert "MCC = Matthews correlation coefficient" in agreement.note
+    assert "NPV" not in agreement.note
+
+
+def test_the_report_and_the_card_use_none_of_the_codes_own_words(overridden, external):
+    reused = replace(overridden, reuse=Reuse(4, other_splits=1, on_other_splits=2, refusals=1))
+    text = re.sub(r"<style>.*</style>|<[^>]*>", " ", render(reused) + render(external), flags=re.S)
+    dialect = r"\b(?:judged?|sides?|candidates?|served|digests?)\b"
+    assert not re.findall(dialect, text + model_card(reused), re.I)

@@ -64,7 +64,7 @@ def test_an_experiment_never_moves_staging_but_its_use_of_the_test_set_counts(st
     study.run("git", "checkout", ".")
     study.dvc("checkout")
     study.dvc("repro")
-    assert agreed(study) == "1" and "has judged 2 candidates" in study.report
+    assert agreed(study) == "1" and "has been used for 2 models" in study.report
     study.dvc("repro")
     assert study.stages == ["stamp"]
 
@@ -98,12 +98,12 @@ def test_a_clone_gets_the_same_refusal_and_then_the_override_and_the_rollback(st
 def test_earlier_splits_refusals_and_other_image_sizes_stay_on_the_first_screen(study):
     study.set("data.size=48", REFUSE)
     study.dvc("repro")
-    assert "has judged 2 candidates" in study.report
+    assert "has been used for 2 models" in study.report
     study.set("+split.seed=1", ACCEPT)
     study.dvc("repro")
-    verdict = study.report.partition("Audits for leaks")[0]
-    assert "split in 1 other way, whose test sets judged 2 candidates" in verdict
-    assert "refused 1 candidate before" in verdict
+    verdict = study.report.partition("Audits for data leakage")[0]
+    assert "split in 1 other way, whose test sets were used for 2 models" in verdict
+    assert "refused for 1 earlier model" in verdict
 
 
 def test_the_only_version_can_be_withdrawn_and_predict_warns_of_one_that_fails(study):

@@ -40,14 +40,14 @@ class AuditInputs:
         return self.store.batches(radiographs.rows["file_hash"].tolist(), BATCH, label)
 
 
-def learn(
+def probe_scores(
     probe: Probe, features: np.ndarray, scored: Scored, probe_train: Scored | None
 ) -> np.ndarray:
-    """A probe's scores for patients it has not seen. In `features`, probe_train rows come last."""
-    own, theirs = np.split(features, [len(scored.truth)])
+    """A probe's held-out scores for `scored`. `features` has its rows, then `probe_train`'s."""
+    own, training = np.split(features, [len(scored.truth)])
     if probe_train:
-        return probe(theirs, probe_train.truth, own)
-    # Patients are dealt out class by class, so that no fold's share of positives marks it.
+        return probe(training, probe_train.truth, own)
+    # Folds are stratified by class, so that a fold's prevalence does not give its labels away.
     _, first, patient = np.unique(scored.patients, return_index=True, return_inverse=True)
     folds = assign_folds(rarest_class(scored.targets)[first], FOLDS)[patient]
     scores = np.zeros(scored.truth.shape)
@@ -57,5 +57,5 @@ def learn(
 
 
 def sample(radiographs: Scored, most: int) -> Scored:
-    """At most so many, by lot. Rare classes are kept whole for as long as possible."""
+    """A random subsample of at most `most` radiographs, keeping rare classes whole if it can."""
     return radiographs.take(sample_balanced(rarest_class(radiographs.targets), most))

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cxrflow.audit.finding import Outcome
-from cxrflow.audit.inputs import AuditInputs, learn, sample
+from cxrflow.audit.inputs import AuditInputs, probe_scores, sample
 from cxrflow.audit.lungs import find_lungs
 from cxrflow.audit.shortcuts import MOST, measure_shortcut, shortcut_outcome
 from cxrflow.models.predictor import score
@@ -28,7 +28,7 @@ def audit_lungs_hidden(inputs: AuditInputs) -> Outcome:
     features, member_scores = (np.concatenate(part) for part in zip(*described, strict=True))
     cropped = inputs.predictor.cropper is not None
     shown = "what lies outside the lungs" if cropped else "the image's border"
-    predicted = learn(_ridge, features, scored, probe_train)
+    predicted = probe_scores(_ridge, features, scored, probe_train)
     shortcuts = list(measure_shortcut(scored, f"{shown} alone", predicted))
     # The probe shows what could be learned there, and this what was, so a lower share fails.
     predicted = member_scores[: len(predicted), -len(scored.names) :]

@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
 from cxrflow.audit.finding import NOT_CHECKED, Outcome
-from cxrflow.audit.inputs import AuditInputs, learn, sample
+from cxrflow.audit.inputs import AuditInputs, probe_scores, sample
 from cxrflow.audit.shortcuts import Shortcut, measure_shortcut, shortcut_outcome
 from cxrflow.evaluation.scored import Scored
 
@@ -42,14 +42,14 @@ def audit_metadata(inputs: AuditInputs) -> Outcome:
     features = []
     for column, values in table.items():
         strata = _strata(values)
-        predicted = learn(_rates, strata, scored, probe_train)
+        predicted = probe_scores(_rates, strata, scored, probe_train)
         shortcuts += measure_shortcut(
             scored, f"{VARIABLES[str(column)]} alone", predicted, strata[: len(predicted)]
         )
         numeric = values.dtype == float
         features.append(values.fillna(-1e9) if numeric else pd.get_dummies(strata))
     if len(features) > 1:
-        predicted = learn(
+        predicted = probe_scores(
             _forest, np.column_stack(features).astype(np.float32), scored, probe_train
         )
         shortcuts += measure_shortcut(scored, TOGETHER, predicted)

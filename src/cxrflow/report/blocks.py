@@ -51,7 +51,7 @@ class Glance:
 
 
 Block = str | Table | Picture | Heading | Banner | Glance | None
-"""A string is a paragraph. None is what a table or figure that does not apply comes to."""
+"""A string is a paragraph. None stands for a table or figure that does not apply."""
 
 Style = Callable[[float], str]
 COUNT: Style = "{:,.0f}".format
@@ -94,14 +94,14 @@ COLUMNS: dict[str, tuple[str, Style | None]] = {
     "validation_auc": ("Validation AUC", FIGURE),
     "model_auc": ("Model's AUC", FIGURE),
     "other_auc": ("Other AUC", FIGURE),
-    "within": ("Model's AUC within its strata", FIGURE),
+    "within": ("Model's stratified AUC", FIGURE),
     "brier": ("Brier score", FIGURE),
     "sensitivity": ("Sensitivity, %", percent),
     "specificity": ("Specificity, %", percent),
     "model_sensitivity": ("Model's sensitivity, %", percent),
     "model_specificity": ("Model's specificity, %", percent),
     "accuracy": ("Accuracy, %", percent),
-    "precision": ("Precision (PPV), %", percent),
+    "precision": ("PPV, %", percent),
     "npv": ("NPV, %", percent),
     "ppv_at_prevalence": ("PPV, %", percent),
     "npv_at_prevalence": ("NPV, %", percent),
@@ -112,22 +112,35 @@ COLUMNS: dict[str, tuple[str, Style | None]] = {
     **{cell: (cell.upper(), COUNT) for cell in ("tp", "fn", "fp", "tn")},
     "threshold": ("Threshold", "{:.4g}".format),
     "difference": ("Difference", "{:+.3f}".format),
-    "gain": ("Model minus reader, points", lambda share: f"{100 * share:+.1f}"),
+    "gain": ("Sensitivity gain, points", lambda share: f"{100 * share:+.1f}"),
     "map": ("mAP", FIGURE),
     "validation_map": ("Validation mAP", FIGURE),
     "iou": ("Mean IoU", FIGURE),
     "hit_rate": ("Hit rate, %", percent),
-    "hit_rate_called": ("Hit rate if called, %", percent),
-    "fn_paper": ("FN, paper", COUNT),
+    "hit_rate_called": ("Hit rate if called positive, %", percent),
+    "fn_paper": ("FN, Rajaraman 2020", COUNT),
     "p": ("p", p_value),
     "p_holm": ("p, Holm", p_value),
     "p_mcnemar": ("p, McNemar", p_value),
     "parameters": ("Parameters", COUNT),
-    "share_kept": ("Share kept, %", percent),
+    "share_kept": ("Parameters kept, %", percent),
     "train_images": ("Training radiographs", COUNT),
     "point": ("Operating point", None),
-    "column": ("By", None),
+    "column": ("Variable", None),
     "split": ("Set", None),
+}
+# Spelled out under each table whose headings use them, as journals ask.
+ABBREVIATIONS = {
+    "PPV": "positive predictive value (precision)",
+    "NPV": "negative predictive value",
+    "F1": "harmonic mean of sensitivity and PPV",
+    "MCC": "Matthews correlation coefficient",
+    "TP": "true positives",
+    "FN": "false negatives",
+    "FP": "false positives",
+    "TN": "true negatives",
+    "mAP": "mean average precision",
+    "IoU": "intersection over union (the overlap of two boxes)",
 }
 # Our own keys, which read better with spaces. Users' text is shown as it is.
 SPACED = ("point", "rule", "method")
@@ -165,7 +178,7 @@ def table(
     headings: Mapping[str, str] | None = None,
     always: Sequence[str] = (),
 ) -> Table | None:
-    """Those of the columns that hold anything, each figure with its interval if it has one."""
+    """A table of the non-empty `columns`, each value with its interval; None without rows."""
     if rows is None or rows.empty:
         return None
     filled = (rows.notna() & rows.ne("")).any()
@@ -181,7 +194,7 @@ def table(
         for row in rows.to_dict("records")
     ]
     labels = [place for place, (_, style) in enumerate(styles) if style is None]
-    return Table(caption, header, cells, labels, note)
+    return Table(caption, header, cells, labels, f"{note} {_abbreviations(header)}".strip())
 
 
 def plain(caption: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table | None:
@@ -193,6 +206,12 @@ def under(heading: str, blocks: Iterable[Block]) -> list[Block]:
     """The blocks under a heading; nothing, if none of them applies."""
     shown = [block for block in blocks if block]
     return [Heading(heading), *shown] if shown else []
+
+
+def _abbreviations(header: Sequence[str]) -> str:
+    words = " ".join(header).replace(",", "").split()
+    used = [f"{short} = {meaning}" for short, meaning in ABBREVIATIONS.items() if short in words]
+    return "; ".join(used) + "." if used else ""
 
 
 def _cell(row: Mapping[str, Any], name: str, style: Style | None, between: str) -> str:

@@ -32,7 +32,7 @@ def model_card(facts: Facts) -> str:
     text = [f"# {as_text(facts.title, 100)}", f"**{NOTICE}**"]
     if facts.failed:
         text.append(
-            f"**{count(len(facts.failed), 'audit')} failed. Do not rely on these figures.**"
+            f"**{count(len(facts.failed), 'audit')} failed. Do not rely on these results.**"
         )
     for title, (lines, room) in parts.items():
         text.append(f"## {title}\n\n{within([f'- {line}' for line in lines], room)}")
@@ -59,10 +59,10 @@ def _cohort(facts: Facts) -> Iterator[str]:
 def _performance(facts: Facts) -> Iterator[str]:
     headline = facts.about["headline"]
     auc = f"{'Macro ' * len(facts.by_class)}AUC {interval(headline['auc'])}"
-    yield f"**{auc}**. Brackets hold 95% intervals, clustered by patient."
+    yield f"**{auc}**. Brackets hold 95% CIs, clustered by patient."
     if left_out := averaged_classes(facts.evaluation)[1]:
         yield (
-            f"The macro AUC and rates are means over {share_averaged(facts.evaluation)}. Left out, "
+            f"The macro AUC and rates are means over {share_averaged(facts.evaluation)}. Excluded, "
             f"with no positive or no negative case: {as_text(listed(left_out), 300)}."
         )
     if "brier" in headline:
@@ -78,7 +78,7 @@ def _points(facts: Facts) -> Iterator[str]:
     if fitted is not None and not facts.by_class:
         thresholds = {row.point: row for row in fitted.itertuples()}
     for point, rates in facts.about["headline"]["operating_points"].items():
-        where = " (macro means)" * len(facts.by_class)
+        where = " (class means)" * len(facts.by_class)
         if row := thresholds.get(point):
             score = "uncalibrated score" if row.rule == FIXED else "score"
             where = f" ({score} of {number(row.threshold, '{:.4g}'.format)} or more)"
@@ -100,12 +100,12 @@ def _audits(facts: Facts) -> Iterator[str]:
 
 def _limits(facts: Facts) -> Iterator[str]:
     if facts.sealed:
-        yield "The test set is sealed. These radiographs chose the model, so they flatter it."
+        yield "The test set is sealed. The model was chosen on these data, which flatters it."
     yield (
-        "It was judged on this cohort alone. At another hospital, or with other equipment, views "
-        "or ages, it may do worse: validate it there first."
+        "It was evaluated on this cohort alone. At another hospital, or with other equipment, "
+        "views or ages, it may do worse: validate it there first."
     )
-    yield "Its thresholds, and any calibration, were fitted at this cohort's mix of patients."
-    yield "It learned the labels as given, with their errors, and knows no other finding."
+    yield "Its thresholds, and any calibration, were fitted to this cohort's case mix."
+    yield "It learned the labels as given, with their errors, and detects no other finding."
     yield "An audit looks for one known shortcut. A pass does not rule out others."
     yield "It must not guide a patient's care."

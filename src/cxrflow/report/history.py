@@ -10,6 +10,7 @@ from cxrflow.report.blocks import count
 from cxrflow.report.markdown import as_text, within
 
 MOST_CHARACTERS = 4800
+IN_STAGING = "in staging (the default for predictions)"
 MOVES = {
     "gate": "{} was put in staging.",
     "override": "{} was put in staging by override: “{reason}”",
@@ -66,7 +67,7 @@ def outcome(staging: Staging, model: str, verdict: Judged | None, numbers: Numbe
     why = _why(verdict.checks)
     if staged and (not verdict.failures or staging.excuse(verdict)):
         overridden = f" The gate was overridden. {why}" if verdict.failures else ""
-        return f"{version} is in staging, as models:/{staging.name}@{ALIAS}.{overridden}"
+        return f"{version} is {IN_STAGING}, as models:/{staging.name}@{ALIAS}.{overridden}"
     if staged:
         return (
             f"{version} does not pass the gate. {why} It is in staging until you run `cxrflow "
@@ -81,14 +82,14 @@ def outcome(staging: Staging, model: str, verdict: Judged | None, numbers: Numbe
 
 
 def earlier_attempts(used: Reuse) -> Iterator[str]:
-    """A new draw of the split wipes no slate clean."""
+    """Sentences on earlier splits and refusals, which still count after a new split."""
     if used.other_splits:
         yield (
             f"This cohort was also split in {count(used.other_splits, 'other way')}, whose test "
-            f"sets judged {count(used.on_other_splits, 'candidate')}."
+            f"sets were used for {count(used.on_other_splits, 'model')}."
         )
     if used.refusals:
-        yield f"The gate has refused {count(used.refusals, 'candidate')} before."
+        yield f"Promotion was refused for {count(used.refusals, 'earlier model')}."
 
 
 def _verdict(event: Judged) -> str:

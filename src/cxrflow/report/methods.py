@@ -13,9 +13,9 @@ from cxrflow.report.phrases import counted, ensemble, span, starts
 OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD"}
 SPLITS = {
     "patient": "at random",
-    "vendor": "with one vendor held out for the test",
-    "site": "with one site held out for the test",
-    "date": "with those imaged on or after {test_from} held out for the test",
+    "vendor": "with one vendor held out for testing",
+    "site": "with one site held out for testing",
+    "date": "with those imaged on or after {test_from} held out for testing",
     "column": "as the label sheet assigned them",
 }
 AUGMENTATIONS = {
@@ -26,10 +26,14 @@ AUGMENTATIONS = {
     "contrast": "changes of contrast and brightness of up to {:.0%}",
 }
 KEPT = {
-    "best": "The epoch with the lowest loss on set-aside training patients was kept.",
+    "best": "The epoch with the lowest loss on held-back training patients was kept.",
     "last": "The last epoch was kept.",
 }
-SEARCHED = {"dropout": "dropout", "cut": "the cut", "learning_rate": "the learning rate"}
+SEARCHED = {
+    "dropout": "dropout",
+    "cut": "the truncation depth",
+    "learning_rate": "the learning rate",
+}
 MAPS = {
     "log_odds": "class activation maps of the log odds",
     "crm": "class-selective relevance maps",
@@ -48,11 +52,12 @@ def methods(facts: Facts) -> str:
 
 def _cohort(facts: Facts) -> Iterator[str]:
     classes, task = facts.about["classes"], facts.about["task"]
-    yield {
-        "binary": f"The task was to tell {classes[-1]} from {classes[0]} on chest radiographs.",
-        "multiclass": f"The task was to tell apart {listed(classes)} on chest radiographs.",
-        "multilabel": f"The task was to find each of {listed(classes)} on chest radiographs.",
+    aim = {
+        "binary": f"distinguish {classes[-1]} from {classes[0]}",
+        "multiclass": f"distinguish between {listed(classes)}",
+        "multilabel": f"detect each of {listed(classes)}",
     }[task]
+    yield f"The task was to {aim} on chest radiographs."
     if facts.flow:
         first = of_radiographs(facts.flow)[0]
         last = {
@@ -80,13 +85,13 @@ def _split(facts: Facts) -> Iterator[str]:
     if split["annotated_to_test"] and split["kind"] in ("vendor", "site"):
         how = f"with the test set made of one {split['kind']}'s patients and some of the others'"
     yield f"Patients were divided, {how}, into {listed(splits)} sets."
-    yield "Patients who shared a picture or an identifier stayed together, in every phase."
+    yield "Patients who shared an image or an identifier were kept in one set throughout."
     if split["kind"] == "patient" and split["minor_vendors"] and _has_vendors(facts):
-        yield "Rare vendors, if any, were reserved for the test."
+        yield "Rare vendors, if any, were reserved for the test set."
     if split["keep"]:
-        yield "Patients of an earlier split kept their side."
+        yield "Patients from an earlier split stayed in the same set."
     if split["annotated_to_test"]:
-        yield "Patients whose radiographs readers had annotated before the split went to the test."
+        yield "Patients annotated by readers before the split were assigned to the test set."
 
 
 def _has_vendors(facts: Facts) -> bool:
@@ -96,7 +101,7 @@ def _has_vendors(facts: Facts) -> bool:
 
 def _images(facts: Facts) -> Iterator[str]:
     train, members = facts.params["train"], facts.jobs("member")
-    steps = [f"decoded to 8 bits at {facts.params['data']['size']} pixels square"]
+    steps = [f"converted to 8 bits at {facts.params['data']['size']} pixels square"]
     if facts.crop:
         origin = "taken from a registered model"
         for job in facts.jobs("cropper") if facts.params["segment"]["source"] else ():
@@ -105,7 +110,7 @@ def _images(facts: Facts) -> Iterator[str]:
         steps.append(f"cropped to the lungs by a U-Net ({origin})")
     steps.append(f"given to the networks at {span(job.params['size'] for job in members)} pixels")
     done = ["median-filtered"] * train["median"]
-    done += ["standardised by its own mean and deviation"] * train["standardise"]
+    done += ["standardised by its own mean and standard deviation"] * train["standardise"]
     yield f"Each radiograph was {listed(steps)}{f', {listed(done)}' if done else ''}."
 
 
@@ -113,7 +118,7 @@ def _search(facts: Facts) -> Iterator[str]:
     if trials := facts.jobs("trial"):
         searched = dict.fromkeys(SEARCHED[key] for job in trials for key in job.params["searched"])
         yield (
-            f"A search of {count(len(trials), 'trial')} in the first phase chose "
+            f"A hyperparameter search of {count(len(trials), 'trial')} in the first phase chose "
             f"{listed(searched or ['the settings'])} by validation loss."
         )
 
@@ -138,10 +143,10 @@ def _training(facts: Facts) -> Iterator[str]:
             f"{_limits(jobs)}."
         )
         fitting = " ".join(_fitting(jobs))
-        yield "Fitting was as before." if said == fitting else fitting
+        yield "Training settings were as before." if said == fitting else fitting
         said = fitting
     share = facts.params["train"]["stop_share"]
-    yield f"Each network set aside {share:.0%} of the training patients to follow its loss."
+    yield f"Each network held back {share:.0%} of the training patients to monitor its loss."
 
 
 def _limits(jobs: Sequence[Record]) -> str:
@@ -153,14 +158,14 @@ def _limits(jobs: Sequence[Record]) -> str:
     if budget := fit["fit_budget"]:
         limits.append(f"a budget of about {budget:,} images each")
     if patience := fit["fit_patience"]:
-        limits.append(f"a patience of {count(patience, 'epoch')}")
+        limits.append(f"an early-stopping patience of {count(patience, 'epoch')}")
     return f" (of at most {fit['fit_epochs']}, under {listed(limits)})" if limits else ""
 
 
 def _fitting(jobs: Sequence[Record]) -> Iterator[str]:
     fit = {key.removeprefix("fit_"): value for key, value in jobs[0].params.items()}
     rate = f"learning rate {span((job.params['fit_learning_rate'] for job in jobs), '.3g')}"
-    details = [f"one cycle, peak {rate}" if fit["schedule"] == "one_cycle" else rate]
+    details = [f"one-cycle schedule, peak {rate}" if fit["schedule"] == "one_cycle" else rate]
     if fit["dense_learning_rate"]:
         details.append(f"{fit['dense_learning_rate']:.3g} in the last layer")
     if fit["optimiser"] == "sgd":
@@ -171,7 +176,7 @@ def _fitting(jobs: Sequence[Record]) -> Iterator[str]:
         text.format(by) for key, text in AUGMENTATIONS.items() if (by := fit[f"augment_{key}"])
     ]
     yield (
-        f"Fitting used {OPTIMISERS[fit['optimiser']]} ({', '.join(details)}), batches of up to "
+        f"Training used {OPTIMISERS[fit['optimiser']]} ({', '.join(details)}), batches of up to "
         f"{fit['batch']}{', a loss weighted to balance the classes' * fit['class_weights']} and "
         + (f"augmentation ({listed(changes)})." if changes else "no augmentation.")
     )
@@ -179,17 +184,17 @@ def _fitting(jobs: Sequence[Record]) -> Iterator[str]:
     if frozen := [job for job in jobs if job.params["fit_freeze"]]:
         which = "" if len(frozen) == len(jobs) else f" in {len(frozen)} of the networks"
         yield (
-            f"The first blocks, down to 1/{frozen[0].params['fit_freeze']} of the input's side, "
+            f"The first blocks, down to 1/{frozen[0].params['fit_freeze']} of the input's size, "
             f"were frozen{which}."
         )
     start = fit["start_size"]
     if start and any(len(job.curves) > 1 and start < job.params["size"] for job in jobs):
-        yield f"The input grew over the epochs, from about {start} pixels."
+        yield f"The input size grew over the epochs, from about {start} pixels."
 
 
 def _decision(facts: Facts) -> Iterator[str]:
     served, decision = facts.served or {}, facts.params["decision"]
-    chosen = f", the best of {len(facts.ensembles)} candidates by validation AUC"
+    chosen = f", the best of {len(facts.ensembles)} models by validation AUC"
     if not facts.ensembles[1:]:
         some = len(served["members"]) < len(facts.jobs("member"))
         chosen = ", chosen by validation AUC" * some
@@ -197,7 +202,7 @@ def _decision(facts: Facts) -> Iterator[str]:
     yield f"The final model was {ensemble(served)}{weights}{chosen}."
     if decision["calibrate"]:
         at = f" for a prevalence of {100 * p:g}%" if (p := decision["prevalence"]) else ""
-        yield f"Its score was given a logistic calibration{at} on validation data."
+        yield f"Its score was calibrated{at} by logistic regression on validation data."
     points = [
         f"at {value:g} on the uncalibrated score"
         if kind == "threshold"
@@ -212,19 +217,19 @@ def _decision(facts: Facts) -> Iterator[str]:
 def _analysis(facts: Facts) -> Iterator[str]:
     about = facts.about
     if facts.sealed:
-        yield "The test set stayed sealed, so all figures are from validation data and optimistic."
+        yield "The test set stayed sealed, so all results are from validation data and optimistic."
     elif used := facts.reuse:
         if used.count > 1:
-            yield f"The test set was used to judge {used.count:,} candidates, this one included."
+            yield f"The test set was used to evaluate {used.count:,} models, this one included."
         yield from earlier_attempts(used)
     unit = "patient" if about["has_patients"] else "radiograph"
     method = {"normal": "Obuchowski's method", "score": "Newcombe's score method"}
-    auc = "macro-averaged one-against-rest AUC" if facts.by_class else "AUC"
+    auc = "macro-averaged one-versus-rest AUC" if facts.by_class else "AUC"
     by = f" by {method[about['interval']]}" if about["interval"] in method else ""
     yield (
-        f"Performance is given as the {auc}, with a 95% interval{by}, and as sensitivity and "
-        f"specificity, with intervals from {about['replicates']:,} bootstrap replicates; the "
-        f"{unit} was the sampling unit."
+        f"Performance is given as the {auc}, with a 95% confidence interval{by}, and as "
+        f"sensitivity and specificity, with intervals from {about['replicates']:,} bootstrap "
+        f"replicates; the {unit} was the sampling unit."
     )
     if "readers" in facts.evaluation.tables:
         readers = count(facts.evaluation.tables["readers"]["reader"].nunique(), "reader")
@@ -234,9 +239,9 @@ def _analysis(facts: Facts) -> Iterator[str]:
 def _baselines(facts: Facts) -> Iterator[str]:
     if jobs := facts.jobs("baseline"):
         yield (
-            "As a baseline, each backbone was also trained whole, on the last phase alone, from "
-            f"{starts(jobs, facts)}. Each network's AUC was compared with its baseline's by a "
-            "paired test, with no adjustment for the number of tests."
+            "As a baseline, each architecture was also trained untruncated, on the last phase "
+            f"alone, from {starts(jobs, facts)}. Each network's AUC was compared with its "
+            "baseline's by a paired test, with no adjustment for multiple comparisons."
         )
 
 
@@ -254,15 +259,20 @@ def _heat_maps(facts: Facts) -> Iterator[str]:
         only = ", on radiographs of the mapped class only" * facts.params["localize"]["only_target"]
         yield (
             f"Heat maps were scored against readers' boxes{only}, by mean average precision over "
-            "ten IoU thresholds from 0.1 to 0.7, and compared with a map that ignores the image."
+            "ten intersection-over-union thresholds from 0.1 to 0.7, and compared with a map that "
+            "ignores the image."
         )
 
 
 def _consensus(facts: Facts) -> Iterator[str]:
     if facts.agreement:
-        how = "to all together" if facts.params["localize"]["pooled"] else "to each one"
+        how = (
+            "to all radiographs together"
+            if facts.params["localize"]["pooled"]
+            else "to each radiograph"
+        )
         yield (
-            "Where two or more readers read a radiograph, their boxes were joined by STAPLE, "
+            "Where two or more readers read a radiograph, their boxes were combined by STAPLE, "
             f"fitted {how}, and each reader and the model were scored against that consensus."
         )
 
@@ -270,8 +280,8 @@ def _consensus(facts: Facts) -> Iterator[str]:
 def _audits(facts: Facts) -> Iterator[str]:
     if ran := sum(audit["verdict"] != NOT_CHECKED for audit in facts.audits):
         yield (
-            f"Of {count(len(facts.audits), 'audit')} for leaks and shortcuts, {ran} could be run "
-            f"and {len(facts.failed) or 'none'} failed."
+            f"Of {count(len(facts.audits), 'audit')} for data leakage and shortcut learning, "
+            f"{ran} could be run and {len(facts.failed) or 'none'} failed."
         )
 
 

@@ -1,4 +1,4 @@
-"""The report's sections, in order. Each yields blocks; one that yields nothing is left out."""
+"""The report's sections, in order. Each part yields blocks; one that yields nothing is left out."""
 
 from collections.abc import Callable, Iterable
 
@@ -44,12 +44,12 @@ SECTIONS: dict[str, dict[str, Part]] = {
     "Lineage": {
         "": lineage.lineage,
         "Lung cropping": models.cropping,
-        "Search": models.search,
+        "Hyperparameter search": models.search,
         "Earlier phases": models.earlier_phases,
     },
     "Methods": {
         "": lambda facts: [methods(facts)] if facts.records or facts.external else [],
-        "How to read the figures": performance.intervals,
+        "How to read the results": performance.intervals,
     },
     "CLAIM checklist": {"": claim.checklist},
 }

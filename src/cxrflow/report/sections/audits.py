@@ -10,16 +10,28 @@ from cxrflow.report.blocks import Block, Table, plain, table
 from cxrflow.report.facts import Facts
 
 SHORTCUTS = {
-    "metadata": "The label from metadata alone, with no pixels",
-    "lungs_hidden": "The label with the lungs hidden",
+    "metadata": "Predicting the label from metadata alone, with no pixels",
+    "lungs_hidden": "Predicting the label with the lungs hidden",
 }
 
 
 def findings(facts: Facts) -> Iterator[Block]:
-    yield _findings("Audits for leaks and shortcuts", "Audit", facts.audits)
+    if facts.audits:
+        yield (
+            "A high AUC can have a false cause. In data leakage, the model is evaluated on "
+            "radiographs or patients that it learned from. In shortcut learning, it relies on "
+            "something other than the disease, such as the vendor, the view or a marker. Held-out "
+            "radiographs are those not meant for training. A heat map shows where the model looks."
+        )
+    yield _findings("Audits for data leakage and shortcut learning", "Audit", facts.audits)
 
 
 def gate(facts: Facts) -> Iterator[Block]:
+    if facts.promotion.get("checks"):
+        yield (
+            "The gate is the set of checks that a model must pass to be promoted to staging. The "
+            "version in staging is the default for predictions, in research only."
+        )
     yield _findings("Checks before promotion", "Check", facts.promotion.get("checks", []))
     history = facts.promotion.get("history", [])
     yield plain("The study's history", ("Day (UTC)", "What happened"), history)
@@ -36,8 +48,9 @@ def shortcuts(facts: Facts) -> Iterator[Block]:
     worst = rows.sort_values(["fails", "strength"], ascending=False, kind="stable")
     worst = worst.drop_duplicates(["audit", "variable"])
     note = (
-        "An AUC of 0.5 is chance. A model that reads the lungs keeps its AUC within the "
-        "shortcut's strata; n/a means that no stratum holds both classes."
+        "An AUC of 0.5 is chance. The stratified AUC compares only radiographs that are alike in "
+        "the shortcut, such as those of one vendor; it stays high if the model reads the lungs. "
+        "n/a means that no stratum holds both classes."
     )
     if facts.by_class:
         note += " Each row is the shortcut's worst class: one that fails, or else the highest AUC."
@@ -47,7 +60,7 @@ def shortcuts(facts: Facts) -> Iterator[Block]:
             worst[worst["audit"] == audit],
             ["shortcut", *facts.by_class, "auc", "model_auc", "within", "verdict"],
             note=note,
-            headings={"auc": "Its AUC alone"},
+            headings={"auc": "Shortcut's AUC"},
             always=["within"],
         )
 

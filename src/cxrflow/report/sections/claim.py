@@ -16,7 +16,7 @@ def checklist(facts: Facts) -> Iterator[Block]:
         return
     yield (
         "Only the authors can answer items such as the aim and design, where the data came "
-        "from, de-identification, acquisition, how the labels were made, the intended sample size, "
+        "from, de-identification, acquisition, the reference standard, the intended sample size, "
         "a review of the errors, limitations, registration, availability and funding."
     )
     caption = "Items of CLAIM (2024 update) that this run answers, in whole or in part"
@@ -31,12 +31,12 @@ def _items(facts: Facts) -> Iterator[tuple[str, str, str]]:
     tables, headline = facts.evaluation.tables, facts.about["headline"]
     auc = f"AUC {interval(headline['auc'])} on {headline['images']:,} {facts.radiographs}"
     auc = "Macro " * len(facts.by_class) + auc
-    yield "8, 35", "Who was included and who left out", "Cohort flow"
-    yield "28", "Measures of performance", "AUC, Brier score and rates at each operating point"
-    yield "29", "Uncertainty and tests", "95% intervals; Methods"
+    yield "8, 35", "Inclusion and exclusion", "Cohort flow"
+    yield "28", "Performance metrics", "AUC, Brier score and rates at each operating point"
+    yield "29", "Uncertainty and tests", "95% CIs; Methods"
     checked = ["Subgroups"] * ("subgroups" in tables) + ["Audits"] * bool(facts.audits)
     yield "30", "Robustness", listed(checked or ["Not examined"])
-    yield "36", "Who the patients were", "Cohort"
+    yield "36", "Demographics", "Cohort"
     yield "37, 38", "Results and their precision", "Performance"
     if facts.external:
         yield "33", "External testing", auc
@@ -47,19 +47,19 @@ def _items(facts: Facts) -> Iterator[tuple[str, str, str]]:
     yield "9, 22, 25", "Preprocessing, model and training", "Methods and Lineage"
     if "reader_kappas" in tables or facts.agreement:
         where = ["Readers"] * ("reader_kappas" in tables) + ["Agreement"] * bool(facts.agreement)
-        yield "18", "Variation between readers", f"{listed(where)}; not within one reader"
-    yield "19", "How the data were divided", "Methods and Cohort flow"
-    yield "20", "What the sides do not share", "Patients, and copies of a picture"
+        yield "18", "Variation between readers", f"{listed(where)}; between readers only"
+    yield "19", "Data partitions", "Methods and Cohort flow"
+    yield "20", "Level at which partitions are disjoint", "Patient, and duplicate images"
     yield "23", "Software", "Lineage"
-    yield "24", "Starting weights", f"{starts(firsts, facts)}; Lineage"
-    best = f"Best validation AUC among {count(len(facts.ensembles), 'candidate')}"
+    yield "24", "Initial weights", f"{starts(firsts, facts)}; Lineage"
+    best = f"Best validation AUC among {count(len(facts.ensembles), 'model')}"
     yield (
         "26",
         "Choice of the final model",
-        best if facts.ensembles[1:] else "The only candidate ensemble",
+        best if facts.ensembles[1:] else "Only one model was considered",
     )
     yield "27", "Ensemble", ensemble(served).capitalize()
     if any(facts.localization):
-        yield "31", "Explanations", "Localisation"
+        yield "31", "Explainability", "Localisation"
     yield "32", "Internal testing", "None yet: the test set is sealed" if facts.sealed else auc
     yield "33", "External testing", "None in this report"

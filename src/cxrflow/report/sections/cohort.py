@@ -20,8 +20,8 @@ def flow(facts: Facts) -> Iterator[Block]:
             splits = [facts.flow[-1] | {"split": "external"}]
         chart = flow_chart([first, *(step for step in steps if step["excluded_images"])], splits)
         yield Picture(
-            "Radiographs and patients, from all that came in to those used. A patient counts as "
-            "left out when none of their radiographs remains."
+            "Radiographs and patients, from all received to those analysed. A patient counts as "
+            "excluded when none of their radiographs remains."
             + " Patients are not counted where some radiographs have no known patient."
             * bool(first.get("unidentified")),
             chart,
@@ -29,11 +29,11 @@ def flow(facts: Facts) -> Iterator[Block]:
         if others := facts.flow[0]["images"] - first["images"]:
             yield f"Files and sheet rows that are not radiographs ({others:,}) are not counted."
         if idle := [step["step"].lower() for step in steps if not step["excluded_images"]]:
-            yield f"These rules left nothing out: {'; '.join(idle)}."
+            yield f"No radiograph was excluded for: {'; '.join(idle)}."
         if not facts.external:
             yield (
-                "The split's counts are the last phase's. out/excluded.csv lists every radiograph "
-                "that was left out, with the reason."
+                "The sets are those of the last training phase. out/excluded.csv lists every "
+                "excluded radiograph, with the reason."
             )
 
 
@@ -42,7 +42,9 @@ def checks(facts: Facts) -> Iterator[Block]:
         (one["check"], "pass" if one["passed"] else "FAIL", f"{one['unexpected']:,}")
         for one in facts.checks
     ]
-    yield plain("Checks of the manifest and the split", ("Check", "Verdict", "Exceptions"), rows)
+    yield plain(
+        "Checks of the labels, the metadata and the split", ("Check", "Verdict", "Exceptions"), rows
+    )
 
 
 def makeup(facts: Facts) -> Iterator[Block]:
@@ -52,7 +54,7 @@ def makeup(facts: Facts) -> Iterator[Block]:
         "cohort",
         "Radiographs and patients by class",
         [*split, "class", "images", "patients", "age_mean", "age_sd", "female", "male"],
-        note="A patient may be in more than one class. Any age or sex counts each patient once.",
+        note="A patient may be in more than one class. Age and sex are per patient.",
     )
     if (rows := tables.get("cohort_groups")) is None:
         return
@@ -63,7 +65,7 @@ def makeup(facts: Facts) -> Iterator[Block]:
     else:
         yield _by_group(whole, ["split"])
         yield _by_group(by_class, ["class"]) if classes <= MOST_COLUMNS else None
-    yield facts.picture("makeup", "The make-up of the whole cohort.")
+    yield facts.picture("makeup", "Composition of the whole cohort.")
 
 
 def _by_group(rows: pd.DataFrame, across: list[str]) -> Table:
@@ -75,4 +77,4 @@ def _by_group(rows: pd.DataFrame, across: list[str]) -> Table:
         for sums in [own.groupby("heading", sort=False)[["images", "patients"]].sum()]
     ]
     caption = f"Radiographs (and patients) by {listed(['group', *across])}"
-    return Table(caption, ["By", "Group", *rows["heading"].unique()], cells, labels=(0, 1))
+    return Table(caption, ["Variable", "Group", *rows["heading"].unique()], cells, labels=(0, 1))

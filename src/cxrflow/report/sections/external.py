@@ -9,26 +9,26 @@ from cxrflow.report.facts import Facts
 from cxrflow.report.macro import left_out_note
 
 FROZEN = "The weights, calibration and thresholds were frozen: nothing was fitted to these data."
-Figures = dict[tuple[str, ...], str]
+Metrics = dict[tuple[str, ...], str]
 
 
 def in_brief(facts: Facts) -> Table | None:
-    note = "Macro means. The section Performance has each class." * len(facts.by_class)
+    note = "Means over classes. The Performance section has each class." * len(facts.by_class)
     notes = map(left_out_note, filter(None, (facts.internal, facts.evaluation)))
     note = " ".join(filter(None, [note, *notes]))
-    return _beside(facts, "Internal and external results", ["Figure"], _headline, note)
+    return _beside(facts, "Internal and external results", ["Metric"], _headline, note)
 
 
 def in_full(facts: Facts) -> Iterator[Block]:
     if facts.internal is None:
         return
-    yield _beside(facts, "Each class, internal and external", ["Class", "Figure"], _classes)
+    yield _beside(facts, "Each class, internal and external", ["Class", "Metric"], _classes)
     yield _beside(
         facts,
         "Rates at the frozen operating points, internal and external",
-        ["Operating point", *["Class"] * len(facts.by_class), "Figure"],
+        ["Operating point", *["Class"] * len(facts.by_class), "Metric"],
         _rates,
-        f"{FROZEN} Precision, NPV and the Brier score also move with the share of positives.",
+        f"{FROZEN} PPV, NPV and the Brier score also depend on the prevalence.",
     )
     yield f"The rest of this section is about the {facts.radiographs} alone."
 
@@ -37,48 +37,48 @@ def _beside(
     facts: Facts,
     caption: str,
     keys: list[str],
-    figures_of: Callable[[Evaluation], Figures],
+    metrics_of: Callable[[Evaluation], Metrics],
     note: str = "",
 ) -> Table | None:
     if facts.internal is None:
         return None
-    own, other = figures_of(facts.internal), figures_of(facts.evaluation)
+    own, other = metrics_of(facts.internal), metrics_of(facts.evaluation)
     rows = [[*key, own.get(key, "n/a"), other.get(key, "n/a")] for key in own | other]
     header = [*keys, f"Internal ({facts.internal.about['split']})", "External"]
     return Table(caption, header, rows, range(len(keys)), note) if rows else None
 
 
-def _headline(evaluation: Evaluation) -> Figures:
+def _headline(evaluation: Evaluation) -> Metrics:
     headline = evaluation.about["headline"]
-    figures = {COLUMNS[name][0]: COUNT(headline[name]) for name in ("images", "patients")}
-    figures |= {COLUMNS[n][0]: interval(headline[n]) for n in ("auc", "brier") if n in headline}
+    metrics = {COLUMNS[name][0]: COUNT(headline[name]) for name in ("images", "patients")}
+    metrics |= {COLUMNS[n][0]: interval(headline[n]) for n in ("auc", "brier") if n in headline}
     for point, rates in headline["operating_points"].items():
         for name in ("sensitivity", "specificity"):
-            figures[f"{name.capitalize()} at “{point.replace('_', ' ')}”"] = rate(rates[name])
-    return {(name,): figure for name, figure in figures.items()}
+            metrics[f"{name.capitalize()} at “{point.replace('_', ' ')}”"] = rate(rates[name])
+    return {(name,): text for name, text in metrics.items()}
 
 
-def _classes(evaluation: Evaluation) -> Figures:
-    tables, about, figures = evaluation.tables, evaluation.about, Figures()
+def _classes(evaluation: Evaluation) -> Metrics:
+    tables, about, metrics = evaluation.tables, evaluation.about, Metrics()
     cohort = tables["cohort"][tables["cohort"]["class"] != ALL]
     if about["split"] != "external":
         cohort = cohort[cohort["split"] == about["split"]]
     for row in cohort.to_dict("records"):
         counts = (number(row[name], COUNT) for name in ("images", "patients"))
-        figures[row["class"], "Radiographs (patients)"] = "{} ({})".format(*counts)
+        metrics[row["class"], "Radiographs (patients)"] = "{} ({})".format(*counts)
     for table, name in (("classes", "auc"), ("brier", "brier")):
         for row in tables[table].to_dict("records") if table in tables else ():
-            figures[row["class"], COLUMNS[name][0]] = interval(estimate_of(row, name))
+            metrics[row["class"], COLUMNS[name][0]] = interval(estimate_of(row, name))
     order = {name: place for place, name in enumerate(about["classes"])}
-    return dict(sorted(figures.items(), key=lambda item: order.get(item[0][0], len(order))))
+    return dict(sorted(metrics.items(), key=lambda item: order.get(item[0][0], len(order))))
 
 
-def _rates(evaluation: Evaluation) -> Figures:
-    figures, points = Figures(), evaluation.tables.get("points")
+def _rates(evaluation: Evaluation) -> Metrics:
+    metrics, points = Metrics(), evaluation.tables.get("points")
     several = evaluation.about["task"] != "binary"
     names = ["sensitivity", "specificity", *(() if several else ("precision", "npv"))]
     for row in () if points is None else points.to_dict("records"):
         key = (row["point"].replace("_", " "), *[row["class"]] * several)
         for name in names:
-            figures[*key, COLUMNS[name][0].removesuffix(", %")] = rate(estimate_of(row, name))
-    return figures
+            metrics[*key, COLUMNS[name][0].removesuffix(", %")] = rate(estimate_of(row, name))
+    return metrics

@@ -7,7 +7,10 @@ from cxrflow.report.blocks import Block, Table, count, plain
 from cxrflow.report.facts import Facts
 from cxrflow.report.phrases import STARTS, span
 
-DIGESTS = {"split": "Digest of the split", "code": "Digest of the training and statistics code"}
+DIGESTS = {
+    "split": "Checksum of the data split",
+    "code": "Checksum of the training and statistics code",
+}
 
 
 def lineage(facts: Facts) -> Iterator[Block]:
@@ -17,13 +20,13 @@ def lineage(facts: Facts) -> Iterator[Block]:
     if model := facts.registered:
         rows.append(("Registered model", f"{model['name']}, version {model['version']}"))
     if facts.params and (cropper := facts.params["segment"]["model"]):
-        rows.append(("Lung U-Net, from the registry", cropper.partition("?")[0]))
+        rows.append(("Lung segmentation U-Net, from the registry", cropper.partition("?")[0]))
     rows += _hardware(facts)
     rows += [(DIGESTS[name], digest) for name, digest in facts.digests.items()]
     if facts.libraries:
         versions = ", ".join(f"{name} {version}" for name, version in facts.libraries.items())
         rows.append(("Libraries, when this report was written", versions))
-    yield plain("Versions and digests", ("What", "Which"), rows)
+    yield plain("Versions and checksums", ("Item", "Value"), rows)
 
 
 def _hardware(facts: Facts) -> Iterator[tuple[str, str]]:
@@ -33,7 +36,7 @@ def _hardware(facts: Facts) -> Iterator[tuple[str, str]]:
         for job in facts.jobs("cropper", "pretraining", "member")
     )
     for hardware, networks in used.items():
-        yield f"Device and precision of {count(networks, 'network')}", hardware
+        yield f"Hardware and numeric precision of {count(networks, 'network')}", hardware
 
 
 def _phases(facts: Facts) -> Table | None:
@@ -41,7 +44,7 @@ def _phases(facts: Facts) -> Table | None:
     groups: dict[tuple[str, str, str], list] = {}
     for job in facts.jobs("cropper", "pretraining", "member"):
         own = job.params
-        cut = f", cut at {own['cut']}" if own.get("cut") else ""
+        cut = f", truncated at {own['cut']}" if own.get("cut") else ""
         network = own.get("backbone", "lung U-Net") + cut
         start = STARTS.get(own["parent"], own["parent"])
         groups.setdefault((own["phase"], network, start), []).append(job)
@@ -56,20 +59,30 @@ def _phases(facts: Facts) -> Table | None:
         ]
         for key, jobs in sorted(groups.items(), key=lambda group: phases.index(group[0][0]))
     ]
-    header = ["Phase", "Network", "Started from", "Networks", "Radiographs", "Epochs", "Kept"]
-    note = "Radiographs are those that a network trained on, without its early-stopping sample. "
-    note += "Epochs are those that ran; Kept is the one whose weights were kept."
-    return Table("What each phase started from", header, rows, range(3), note) if rows else None
+    header = [
+        "Phase",
+        "Network",
+        "Initial weights",
+        "Networks",
+        "Radiographs",
+        "Epochs",
+        "Epoch kept",
+    ]
+    note = (
+        "A phase is one round of training, and an epoch one pass over its radiographs. The counts "
+        "are per network, and exclude radiographs that were set aside for early stopping."
+    )
+    return Table("Training phases", header, rows, range(3), note) if rows else None
 
 
 def _members(facts: Facts) -> Table | None:
     if not (served := facts.served):
         return None
-    columns = {"Member": served["members"]}
+    columns = {"Network": served["members"]}
     if registered := facts.registered.get("members"):
         columns["Registered as"] = [one["name"] for one in registered]
         columns["Version"] = [one["version"] for one in registered]
     if served["weights"]:
         columns["Weight"] = [f"{weight:.3f}" for weight in served["weights"]]
-    caption = f"Members of the served ensemble, {served['name']}, best on validation data first"
+    caption = f"Networks in the final model ({served['name']}), best on validation data first"
     return plain(caption, list(columns), zip(*columns.values(), strict=True))

@@ -1,4 +1,4 @@
-"""The networks behind the served score."""
+"""The networks behind the final model's score."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,8 @@ def compared(facts: Facts) -> Iterator[Block]:
         return
     if served := facts.about.get("served"):
         yield (
-            f"The served ensemble is {served}. It was chosen on validation data alone. "
+            "A member is one trained network, and an ensemble combines the scores of members. "
+            f"The final model is {served}; it was chosen on validation data alone. "
             "These tables use each model's uncalibrated score."
         )
     yield from _model_tables(facts, rows, "")
@@ -48,12 +49,14 @@ def _model_tables(facts: Facts, rows: pd.DataFrame, where: str) -> Iterator[Bloc
     )
     if "sensitivity" in rows:
         note = (
-            "Each model calls its most likely class: for a yes-or-no question, a score of 0.5 or "
-            "more. With several classes, figures are macro means."
+            "Each model predicts its most likely class: for a yes-or-no question, a score of 0.5 "
+            "or more. With several classes, values are class means."
         )
-        caption = f"Each model's rates on the {facts.radiographs}{where}"
+        caption = f"Each model's diagnostic performance on the {facts.radiographs}{where}"
         yield table(caption, rows, ["name", *RATES], note=note)
-        yield table(f"Each model's agreement with the truth{where}", rows, ["name", *AGREEMENT])
+        yield table(
+            f"Each model's agreement with the reference standard{where}", rows, ["name", *AGREEMENT]
+        )
 
 
 def baselines(facts: Facts) -> Iterator[Block]:
@@ -62,19 +65,19 @@ def baselines(facts: Facts) -> Iterator[Block]:
         f"Each network against its baseline, on the {facts.radiographs}",
         ["name", "share_kept", "other_auc", "auc", "difference", "p"],
         headings={"other_auc": "Baseline AUC", "auc": "Fine-tuned AUC"},
-        note="Share kept is the share of the whole backbone's parameters that its cut keeps. "
-        "The p values are not adjusted for the number of tests.",
+        note="The baseline is the whole architecture, trained on the last phase alone. Parameters "
+        "kept are those left after truncation. p is not adjusted for multiple comparisons.",
     )
 
 
 def search(facts: Facts) -> Iterator[Block]:
-    caption = "The search for each backbone's settings. No test data entered it."
+    caption = "Hyperparameter search for each architecture. No test data were used."
     yield facts.picture("search", caption)
     rows = [
         (backbone, len(result["trials"]), ", ".join(map(_setting, result["best"].items())))
         for backbone, result in facts.tuned.items()
     ]
-    yield plain("The settings that the search chose", ("Backbone", "Trials", "Settings"), rows)
+    yield plain("The hyperparameters chosen", ("Architecture", "Trials", "Settings"), rows)
 
 
 def _setting(item: tuple[str, object]) -> str:
@@ -93,11 +96,11 @@ def cropping(facts: Facts) -> Iterator[Block]:
         return
     rows = [
         ("Radiographs", f"{crop['images']:,}"),
-        ("Kept whole, as no plausible lungs were found", f"{crop['whole_image']:,}"),
+        ("Not cropped, as no plausible lungs were found", f"{crop['whole_image']:,}"),
         ("Crop smaller than the network's input, so enlarged", f"{crop['upsampled']:,}"),
     ]
     if crop["dice"]:
-        rows.append(("Dice against held-out lung masks", interval(crop["dice"])))
+        rows.append(("Dice overlap with held-out lung masks", interval(crop["dice"])))
     if crop["kept_99"]:
         rows.append(("Crops that keep 99% of the lung, %", interval(crop["kept_99"], percent)))
-    yield plain("Cropping to the lungs", ("Figure", "Value"), rows)
+    yield plain("Cropping to the lungs", ("Metric", "Value"), rows)

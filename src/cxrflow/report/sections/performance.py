@@ -1,4 +1,4 @@
-"""How well the served score does."""
+"""The final model's diagnostic performance."""
 
 from collections.abc import Iterator
 
@@ -11,8 +11,8 @@ from cxrflow.stats.measures import CELLS
 RATES = ["sensitivity", "specificity", "accuracy", "precision", "npv"]
 AGREEMENT = ["f1", "mcc", "kappa", "dor"]
 HEADLINES = {
-    "normal": "The headline AUC has Obuchowski's.",
-    "score": "The headline AUC has the score interval.",
+    "normal": "The main AUC uses Obuchowski's interval.",
+    "score": "The main AUC uses the score interval.",
 }
 METHODS = {
     "default": "Clustered by patient (quote this one)",
@@ -20,14 +20,14 @@ METHODS = {
     "bootstrap": "Bootstrap, by patient",
     "one_image_per_patient": "One radiograph per patient, drawn at random",
     "delong": "DeLong's, by radiograph",
-    "wald": "Wald, as if the AUC were a share of radiographs",
-    "clopper_pearson": "Clopper-Pearson, as if the AUC were a share of radiographs",
+    "wald": "Wald, as if the AUC were a proportion of radiographs",
+    "clopper_pearson": "Clopper-Pearson, as if the AUC were a proportion of radiographs",
 }
 
 
 def served(facts: Facts) -> Iterator[Block]:
     about, key = facts.about, ["point", *facts.by_class]
-    yield facts.picture("roc", f"ROC on the {facts.radiographs}, with the operating points.")
+    yield facts.picture("roc", f"ROC curve on the {facts.radiographs}, with the operating points.")
     if facts.by_class:
         yield facts.table(
             "classes",
@@ -37,15 +37,17 @@ def served(facts: Facts) -> Iterator[Block]:
         )
     yield facts.table(
         "thresholds",
-        "Operating points, registered with the model",
+        "Operating points (decision thresholds), saved with the model",
         [*key, "rule", "threshold"],
         note="A radiograph is called positive if its score is at or above the threshold.",
     )
-    note = "Precision and NPV hold at the share of positives among these radiographs."
+    note = "PPV and NPV apply at the prevalence among these radiographs."
     if about["task"] == "multiclass":
         note += " For the most likely class, the macro row's accuracy is the overall accuracy."
-    yield facts.table("points", f"Rates on the {facts.radiographs}", key + RATES, note=note)
-    yield facts.table("points", "Agreement with the truth", key + AGREEMENT)
+    yield facts.table(
+        "points", f"Diagnostic performance on the {facts.radiographs}", key + RATES, note=note
+    )
+    yield facts.table("points", "Agreement with the reference standard", key + AGREEMENT)
     if (points := facts.evaluation.tables.get("points")) is not None:
         caption = "True and false positives and negatives"
         yield table(caption, points[points["class"] != MACRO], [*key, *CELLS])
@@ -54,45 +56,52 @@ def served(facts: Facts) -> Iterator[Block]:
         yield facts.table("points", caption, [*key, "ppv_at_prevalence", "npv_at_prevalence"])
     aucs = facts.evaluation.tables["auc"]
     yield table(
-        "The AUC's interval by other methods",
+        "The AUC's confidence interval by other methods",
         aucs.assign(method=aucs["method"].map(METHODS)),
         ["method", "auc"],
-        note="The last three take radiographs as independent, so they are too narrow when "
-        "patients have several. They are here for comparison with published figures.",
+        note="The last three treat radiographs as independent, so they are too narrow when "
+        "patients have several. They are here for comparison with published results.",
     )
     pooled = " All labels are pooled." if about["task"] == "multilabel" else ""
-    yield facts.picture("distributions", "Scores by true class.")
-    yield facts.picture("confusion", f"Calls against the truth, with each row's shares.{pooled}")
-    yield facts.picture("sankey", f"What each true class was called, at equal heights.{pooled}")
+    yield facts.picture("distributions", "Distribution of scores, by true class.")
+    yield facts.picture("confusion", f"Confusion matrix, with row percentages.{pooled}")
+    yield facts.picture(
+        "sankey",
+        f"True and predicted classes; each true class is drawn at the same height.{pooled}",
+    )
     yield facts.picture(
         "tsne",
-        "t-SNE of the best member's deepest features; a sample, if the radiographs are many. "
-        "Distances between clusters mean nothing.",
+        "t-SNE of the best network's features: each point is a radiograph (a sample, if there are "
+        "many), near those that the network finds alike. Distances between clusters mean nothing.",
     )
 
 
 def calibration(facts: Facts) -> Iterator[Block]:
     if "brier" not in facts.evaluation.tables:
-        yield "The scores do not lie between 0 and 1, so they are not judged as probabilities."
+        yield "The scores do not lie between 0 and 1, so they are not assessed as probabilities."
         return
     yield facts.about.get("calibration")
     yield facts.table(
         "brier",
         f"Brier score on the {facts.radiographs}",
         ["class", "brier"],
-        note="The mean squared error of the score. 0 is perfect; always saying 0.5 gives 0.25.",
+        note="The mean squared error of the score. 0 is perfect; always scoring 0.5 gives 0.25.",
     )
     yield facts.picture(
-        "reliability", "Reliability, in bins of equal size. Calibrated scores lie on the diagonal."
+        "reliability",
+        "Calibration curve, in bins of equal size. Calibrated scores lie on the diagonal.",
     )
 
 
 def intervals(facts: Facts) -> Iterator[Block]:
     about = facts.about
-    unit = "Radiographs of one patient are alike, so the patient is the sampling unit."
+    unit = "Radiographs of one patient are correlated, so the patient is the sampling unit."
     if not about["has_patients"]:
-        unit = "The table has no patient_id, so each radiograph is taken as another patient."
-    yield f"Brackets hold 95% confidence intervals. {unit}"
+        unit = "The table has no patient_id, so each radiograph is treated as a separate patient."
+    yield (
+        "The AUC is the area under the ROC curve: 0.5 is chance and 1 is perfect. A macro value is "
+        f"the mean over classes. Brackets hold 95% confidence intervals (CIs). {unit}"
+    )
     yield (
         "An AUC's interval is Obuchowski's (1997), which is DeLong's if each patient has one "
         "radiograph. With few patients in a class, or hardly any errors, "
@@ -101,7 +110,7 @@ def intervals(facts: Facts) -> Iterator[Block]:
     )
     yield (
         f"Other intervals come from {about['replicates']:,} bootstrap replicates drawn by patient. "
-        "Where fewer than ten patients have a hit, or a miss, exact binomial limits widen them. "
-        "In small samples intervals err on the wide side, so one may hold 0 although p is under "
-        "0.05. No interval includes the variation from training the networks again."
+        "Where fewer than ten patients are classified correctly, or wrongly, exact binomial "
+        "limits widen them. In small samples intervals tend to be too wide, so one may include 0 "
+        "although p is under 0.05. No interval includes the variation from retraining the networks."
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cxrflow.audit.finding import FAIL, NOT_CHECKED
 from cxrflow.report.blocks import Banner, Block, Glance, Heading, Tone, count, interval, listed
 from cxrflow.report.facts import Facts
-from cxrflow.report.history import earlier_attempts
+from cxrflow.report.history import IN_STAGING, earlier_attempts
 from cxrflow.report.macro import averaged_classes, left_out_note, share_averaged
 from cxrflow.report.phrases import both_rates
 from cxrflow.report.sections import external
@@ -19,18 +19,18 @@ def verdict(facts: Facts) -> Iterator[Block]:
     yield reuse(facts)
     yield external.in_brief(facts)
     if facts.audits:
-        yield Heading("Audits for leaks and shortcuts")
+        yield Heading("Audits for data leakage and shortcut learning")
         yield Glance(facts.audits)
         unchecked = sum(audit["verdict"] == NOT_CHECKED for audit in facts.audits)
-        yield "What each one measured is under Audits, below." + (
-            " An audit that was not checked is no evidence either way." * bool(unchecked)
+        yield "The Audits section explains each one." + (
+            " “Not checked” is no evidence either way." * bool(unchecked)
         )
     else:
         yield "No audit was run, so nothing shows that the model is free of shortcuts."
 
 
 def summary(facts: Facts) -> Iterator[Block]:
-    """A table of scores has no model behind it to judge."""
+    """A table of scores has no model behind it, and so no verdict."""
     if not facts.about["split"]:
         yield _headline(facts)
 
@@ -39,15 +39,15 @@ def reuse(facts: Facts) -> str | None:
     if not (used := facts.reuse):
         return None
     if facts.sealed:
-        sentences = [f"This test set has judged {count(used.count, 'candidate')} so far."]
+        sentences = [f"This test set has been used for {count(used.count, 'model')} so far."]
     elif used.count > 1:
-        sentences = [f"This test set has judged {used.count:,} candidates, this one included."]
+        sentences = [f"This test set has been used for {used.count:,} models, this one included."]
     else:
         sentences = ["This is the first model evaluated on this test set."]
     sentences += earlier_attempts(used)
     if not facts.sealed and (used.count > 1 or used.other_splits):
         sentences.append(
-            "If earlier results guided any change, these figures are optimistic, and the intervals "
+            "If earlier results guided any change, these results are optimistic, and the intervals "
             "do not allow for that. Report the count, and confirm the result on new patients."
         )
     return " ".join(sentences)
@@ -57,8 +57,8 @@ def _outcome(facts: Facts) -> Banner | None:
     promotion, failures = facts.promotion, _failures(facts)
     if facts.sealed:
         sealed = (
-            "Every figure here is a validation figure. The ensemble, its calibration and its "
-            "thresholds were chosen on these same radiographs, so the figures are optimistic."
+            "All results here are from the validation set. The model, its calibration and its "
+            "thresholds were chosen on these same radiographs, so the results are optimistic."
         )
         title = "The test set is sealed"
         if not promotion.get("promoted"):
@@ -71,8 +71,8 @@ def _outcome(facts: Facts) -> Banner | None:
     failures += [_failure(check) for check in checks if check["verdict"] == FAIL]
     lines = [promotion["reason"], *failures]
     if not promotion["promoted"]:
-        staging = promotion["staging"]
-        held = f"Version {staging} is in staging." if staging else "No version is in staging."
+        staged = f"Version {promotion['staging']}" if promotion["staging"] else "No version"
+        held = f"{staged} is {IN_STAGING}."
         if promotion.get("experiment"):
             return Banner("An experiment: not promoted", [*lines, held], _tone(failures, "caution"))
         return Banner("Not promoted", [*lines, held], "bad")
@@ -88,7 +88,7 @@ def _external(facts: Facts) -> Banner:
     failures, model = _failures(facts), facts.registered
     title = "External validation" + f": {count(len(failures), 'audit')} failed" * bool(failures)
     scored = f"Version {model['version']} of {model['name']}" if model else "The model"
-    lines = [f"{scored} scored radiographs from outside its study. {external.FROZEN}", *failures]
+    lines = [f"{scored} was tested on an independent cohort. {external.FROZEN}", *failures]
     if facts.internal is None:
         lines.append("Its results on its own test set are not available for comparison.")
     return Banner(title, lines, _tone(failures, "plain"))
@@ -112,26 +112,26 @@ def _headline(facts: Facts) -> Banner:
     averaged, share = averaged_classes(facts.evaluation)[0], share_averaged(facts.evaluation)
     question = f"Mean of each class against the rest: {listed(averaged or ['none'])}."
     if not facts.by_class:
-        question = f"Telling {about['classes'][1]} from {about['classes'][0]}."
-    unit = f" of {count(figures['patients'], 'patient')}; 95% intervals, clustered by patient."
+        question = f"Task: {about['classes'][1]} versus {about['classes'][0]}."
+    unit = f" of {count(figures['patients'], 'patient')}; 95% CIs, clustered by patient."
     if not about["has_patients"]:
-        unit = ", each taken as another patient; 95% intervals."
+        unit = ", each treated as a separate patient; 95% CIs."
     lines = [f"{question} {figures['images']:,} {facts.radiographs}{unit}"]
     named = (
         int(row["patients"]) for row in facts.splits if row["split"] in (about["split"], "all")
     )
     if sum(named) > figures["patients"]:
-        lines[0] += " Here, patients who share a picture count as one."
+        lines[0] += " Patients who share a duplicate image count as one."
     if share:
         lines.append(left_out_note(facts.evaluation))
     if facts.internal is None:
         lines += [
-            f"{point.replace('_', ' ').capitalize()}{' (macro means)' * len(facts.by_class)}: "
+            f"{point.replace('_', ' ').capitalize()}{' (class means)' * len(facts.by_class)}: "
             f"{both_rates(rates)}."
             for point, rates in figures["operating_points"].items()
         ]
     if facts.failed:
-        lines.insert(0, "An audit failed, so these figures may not hold for other patients.")
+        lines.insert(0, "An audit failed, so these results may not hold for other patients.")
     title = f"{name[0].upper()}{name[1:]} {interval(figures['auc'])}"
     title += f", over {share}" if share else ""
     return Banner(title, lines, "caution" if facts.failed else "plain")
