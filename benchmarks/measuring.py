@@ -1,5 +1,7 @@
 """A command's time and memory, and for `dvc repro` each stage's time."""
 
+import ctypes
+import os
 import re
 import resource
 import subprocess
@@ -12,6 +14,8 @@ from pathlib import Path
 
 import psutil
 
+PR_SET_CHILD_SUBREAPER = 36
+
 
 @dataclass
 class Run:
@@ -21,6 +25,8 @@ class Run:
     computing: float = 0
     """Processor seconds of all its processes, which other work on the machine hardly changes."""
     stages: dict[str, float] = field(default_factory=dict)
+    lines: list[tuple[float, str]] = field(default_factory=list)
+    """Each line of its output, and the second at which it came."""
 
 
 def _computed() -> float:
@@ -30,18 +36,22 @@ def _computed() -> float:
 
 def measure(command: list, folder: Path, *, show: bool = True) -> Run:
     run, start, began = Run(), time.monotonic(), {}
-    before = _computed()
+    before, myself = _computed(), psutil.Process()
+    others = set(myself.children(recursive=True))
+    if sys.platform == "linux":  # Adopt the stages' fork server, so that its work counts.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
 
     def watch() -> None:
         while not run.seconds:
             with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
+                family = set(myself.children(recursive=True)) - others
                 run.memory = max(run.memory, sum(p.memory_full_info().pss for p in family) / 1e9)
             time.sleep(2)  # Reading this takes long enough to slow what is timed.
 
     threading.Thread(target=watch, daemon=True).start()
     for line in process.stdout:
+        run.lines.append((time.monotonic() - start, line))
         if stage := re.match(r"Running stage '(\w+)'", line):
             began[stage[1]] = time.monotonic() - start
         if show:
@@ -49,6 +59,8 @@ def measure(command: list, folder: Path, *, show: bool = True) -> Run:
     if process.wait():
         sys.exit(f"{command} failed in {folder}")
     run.seconds = time.monotonic() - start
+    for adopted in set(myself.children()) - others:
+        os.waitpid(adopted.pid, 0)
     run.computing = _computed() - before
     ends = [*list(began.values())[1:], run.seconds]
     run.stages = {name: end - began[name] for name, end in zip(began, ends, strict=False)}

@@ -3,12 +3,10 @@
 import hashlib
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 LENGTH = 16
-SOURCE = re.compile(r"(\w+/)*\w+\.(py|html|svg)")
 FILE_MANAGERS = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|desktop\.ini")
 """What Finder and Explorer leave in a folder that was only looked at."""
 
@@ -29,17 +27,3 @@ def digest_files(path: Path) -> str:
             name = file.relative_to(path).as_posix()
             hashes[name] = hashlib.file_digest(stream, "sha256").hexdigest()
     return digest(hashes)
-
-
-def digest_code(package: str) -> str:
-    """Hash one of cxrflow's subpackages, or with "." its top-level modules.
-
-    Only modules and templates count, and not what an editor or a file manager leaves beside them.
-    """
-    folder, texts = Path(__file__).parent / package, {}
-    for file in folder.glob("*" if package == "." else "**/*"):
-        name = file.relative_to(folder).as_posix()
-        if SOURCE.fullmatch(name) and file.is_file():
-            with suppress(UnicodeDecodeError):
-                texts[name] = file.read_text("utf-8")
-    return digest(texts)

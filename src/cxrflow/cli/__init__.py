@@ -38,7 +38,8 @@ class _Version(argparse.Action):
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    """Run a command and return its exit code. With `argv`, it all runs in the calling process."""
+    own_process, argv = argv is None, sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(
         prog="cxrflow", description="From chest radiographs to a registered model ensemble."
     )
@@ -49,7 +50,7 @@ def main(argv: list[str] | None = None) -> int:
         if argv[:1] == [name]:
             module = importlib.import_module(f"cxrflow.cli.{name.replace('-', '_')}")
             module.configure(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, own_process=own_process)
     args = parser.parse_args(argv)
     show_log()
     try:

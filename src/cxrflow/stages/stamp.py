@@ -1,16 +1,19 @@
-"""Put what DVC cannot watch into files that it can: code, outside files and the two stores."""
+"""Hash what DVC cannot watch into a file for each stage: code, outside files, the two stores."""
 
 import os
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from cxrflow.atomic import write_text
+from cxrflow.code_digest import code_digest
 from cxrflow.data.sources.layouts import source_files
 from cxrflow.data.store.file_hashes import file_stamp
-from cxrflow.digest import digest, digest_code, digest_files
+from cxrflow.digest import digest, digest_files
 from cxrflow.errors import InputError
 from cxrflow.identity import folder_identity
+from cxrflow.stages import STAGES
 from cxrflow.study.history.files import keep_pulled_files
 from cxrflow.study.history.registry import Registry
 from cxrflow.study.imported import splits_beside
@@ -19,37 +22,14 @@ from cxrflow.study.ownership import outputs_in, own_outputs
 from cxrflow.study.results import params_mark
 from cxrflow.study.split_history import adopt_split
 
-PACKAGES = ("data", "models", "training", "stats", "localization", "audit", "report", "tracking")
-
 
 def run(study: Study) -> None:
-    params = study.params
     _require_this_release(study)
-    files = (f for source in params.data.sources.values() for f in source_files(source, study.root))
-    boxes = _contents(study, "localize.boxes", params.localize.boxes)
-    stamps = {f"{package}-code": digest_code(package) for package in PACKAGES} | {
-        "stages-code": digest(*map(digest_code, ("stages", "study", "evaluation", "serving", "."))),
-        "sources": digest(_listing(files), folder_identity(study.store)),
-        "kept-split": _contents(study, "split.keep", [params.split.keep]),
-        "weights": _contents(study, "a backbone's weights", params.train.files),
-        "calls": _contents(study, "evaluate.calls", [params.evaluate.calls]),
-        "splits": _contents(study, "audit.splits", [*params.audit.splits, *splits_beside(study)]),
-        "boxes": boxes,
-        "test-boxes": digest(params.split.annotated_to_test and [boxes, params.localize.labels]),
-        # DVC cannot watch a key that params.yaml may leave out.
-        "input-size": str(params.train.largest),
-        "sealed": str(params.evaluate.sealed),
-        # DVC is blind to the order of keys, and fails on keys that mix numbers and text.
-        "data": digest(params.data.model_dump_json()),
-        "cohort": digest(params.cohort.model_dump_json()),
-        "phases": digest([phase.model_dump_json() for phase in params.phases]),
-        "decision": digest(params.decision.model_dump_json()),
-        "params": params_mark(study),
-        # This also makes the store, once and first: processes that race to make it crash.
-        "mlflow": study.tracker.identity,
-    }
-    for name, stamp in stamps.items():
-        write_text(study.stamps / name, stamp)
+    inputs = _unwatched_inputs(study)
+    for stage in STAGES[1:]:
+        stamp = digest(code_digest(f"cxrflow.stages.{stage}"), inputs.get(stage))
+        write_text(study.stamps / stage, stamp)
+    write_text(study.stamps / "params", params_mark(study))
     adopt_split(study)
     keep_pulled_files(study)
     (registry := Registry.open(study)).claim()
@@ -57,6 +37,38 @@ def run(study: Study) -> None:
     # dvc.yaml depends on data/, even in a study whose radiographs are elsewhere.
     if not study.data.exists() and not study.data.with_suffix(".dvc").exists():
         write_text(study.data / "README.txt", "Files here can be versioned with `dvc add data`.\n")
+
+
+def _unwatched_inputs(study: Study) -> dict[str, list[Any]]:
+    """By stage, what decides its results besides its code, and its `deps` and `params`.
+
+    Some params are here because DVC is blind to the order of keys, fails on keys that mix numbers
+    and text, and cannot watch a key that params.yaml may leave out.
+    """
+    params, sealed = study.params, study.params.evaluate.sealed
+    files = (f for source in params.data.sources.values() for f in source_files(source, study.root))
+    boxes = _contents(study, "localize.boxes", params.localize.boxes)
+    sources = digest(_listing(files), folder_identity(study.store))
+    weights = _contents(study, "a backbone's weights", params.train.files)
+    phases = [phase.model_dump_json() for phase in params.phases]
+    test_boxes = params.split.annotated_to_test and [boxes, params.localize.labels]
+    return {
+        "ingest": [params.data.model_dump_json(), sources],
+        "validate": [params.cohort.model_dump_json()],
+        "split": [phases, test_boxes, _contents(study, "split.keep", [params.split.keep])],
+        "segment": [sources],
+        "crop": [params.train.largest, sealed],
+        "tune": [phases, weights],
+        "train": [phases, weights],
+        "ensemble": [params.decision.model_dump_json()],
+        "evaluate": [_contents(study, "evaluate.calls", [params.evaluate.calls])],
+        "localize": [boxes, sealed],
+        "audit": [_contents(study, "audit.splits", [*params.audit.splits, *splits_beside(study)])],
+        # This also makes the store, once and first: processes that race to make it crash.
+        "register": [study.tracker.identity],
+        "promote": [study.tracker.identity, sealed],
+        "report": [params_mark(study)],
+    }
 
 
 def _require_this_release(study: Study) -> None:

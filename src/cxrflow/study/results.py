@@ -3,8 +3,9 @@
 import numpy as np
 
 from cxrflow.atomic import read_json
+from cxrflow.code_digest import code_digest, code_version
 from cxrflow.data.cohort.phases import read_phase
-from cxrflow.digest import digest, digest_code, digest_files
+from cxrflow.digest import digest, digest_files
 from cxrflow.errors import InputError
 from cxrflow.evaluation.decision import Decision
 from cxrflow.evaluation.phase_scores import PhaseScores
@@ -27,7 +28,7 @@ def read_decision(study: Study) -> Decision:
 
 def digests(study: Study) -> dict[str, str]:
     """Of the split and the code behind the results, for MLflow and the report alike."""
-    code = digest(*map(digest_code, ("models", "training", "stats", "evaluation")))
+    code = digest(code_version(), code_digest("cxrflow.stages.ensemble"))
     return {"split": digest_files(study.split), "code": code}
 
 

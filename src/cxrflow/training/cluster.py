@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from cxrflow.code_digest import code_version
 from cxrflow.errors import InputError
-from cxrflow.training.jobs import code_version
 from cxrflow.training.task import T, Task
 
 RETRIES = 10

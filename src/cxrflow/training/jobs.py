@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from cxrflow.atomic import read_json, remove, write_json
-from cxrflow.digest import digest, digest_code, digest_files
+from cxrflow.code_digest import code_version
+from cxrflow.digest import digest, digest_files
 from cxrflow.models.classifier import Classifier, ClassifierDesign
 from cxrflow.models.contents import WEIGHTS
 from cxrflow.models.storage import Network, load_network, save_network
@@ -121,8 +122,3 @@ class Job:
 def seed_for(seed: int, name: str) -> int:
     """A seed that does not move when other networks are added or removed."""
     return int(digest(seed, name)[:8], 16)
-
-
-@cache
-def code_version() -> str:
-    return digest(digest_code("models"), digest_code("training"))

@@ -9,9 +9,10 @@ from cxrflow.audit import gate
 from cxrflow.audit.finding import Finding
 from cxrflow.audit.history import Judged
 from cxrflow.audit.reuse import Reuse, count_reuse
+from cxrflow.code_digest import code_digest
 from cxrflow.data.cohort.phases import read_phase
 from cxrflow.data.splits import TEST
-from cxrflow.digest import digest, digest_code
+from cxrflow.digest import digest
 from cxrflow.errors import InputError
 from cxrflow.report import history as wording
 from cxrflow.study.history.registry import Registry
@@ -82,7 +83,7 @@ def _decide(registry: Registry, model: str, override: str | None) -> Judged:
     study, staging, experiment = registry.study, registry.staging, registry.study.in_experiment
     audits = [Finding(**fields) for fields in read_json(study.findings)]
     incumbent, held = staging.incumbent(model), staging.is_held(model)
-    rules = study.params.gate.model_dump(), digest_code("audit")
+    rules = study.params.gate.model_dump(), code_digest("cxrflow.audit.gate")
     inputs = digest(results_mark(study), read_json(study.findings), rules, incumbent, held)
     if earlier := registry.history.of(Judged, name=staging.name, model=model, inputs=inputs):
         checks = earlier[-1].checks
