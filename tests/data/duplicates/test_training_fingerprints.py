@@ -19,6 +19,9 @@ CHANGES = {
     ),
     "smaller": lambda x: cv2.resize(x, (96, 96), interpolation=cv2.INTER_AREA),
     "darker": lambda x: (255 * (x / 255) ** 1.5).astype(np.uint8),
+    "mirrored": lambda x: cv2.resize(x[4:250, :5:-1], (256, 256)),
+    "negative": lambda x: 255 - x,
+    "mirrored negative": lambda x: 255 - x[:, ::-1],
     "cropped": lambda x: cv2.resize(x[12:244, 6:236], (256, 256)),
 }
 

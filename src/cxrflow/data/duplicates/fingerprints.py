@@ -21,7 +21,7 @@ from cxrflow.progress import progress
 FOLDER = "fingerprints-v1"
 FILES_PER_PART = 512
 
-SIDE = 128
+SIZE = 128
 SPOTS = 64
 MARGIN = 11  # The rim holds labels and borders, and is the first thing a crop removes.
 STEP = 1.4
@@ -108,10 +108,16 @@ def fingerprint(pixels: np.ndarray) -> np.ndarray:
     return record
 
 
+def differing_bits(codes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The Hamming distance between codes (..., 2), which are broadcast against each other."""
+    coarse, fine = (np.bitwise_count(codes[..., half] ^ others[..., half]) for half in (0, 1))
+    return coarse + fine
+
+
 def shrink(pixels: np.ndarray) -> np.ndarray:
     """The picture at the size at which it is compared."""
-    how = cv2.INTER_AREA if len(pixels) >= SIDE else cv2.INTER_CUBIC
-    return cv2.resize(pixels.astype(np.float32), (SIDE, SIDE), interpolation=how)
+    how = cv2.INTER_AREA if len(pixels) >= SIZE else cv2.INTER_CUBIC
+    return cv2.resize(pixels.astype(np.float32), (SIZE, SIZE), interpolation=how)
 
 
 def blur(picture: np.ndarray, sigma: float) -> np.ndarray:
@@ -130,10 +136,10 @@ def _find_spots(detail: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     values, strides = strength.ravel(), np.array(strength.strides) // strength.itemsize
     at = peaks @ strides
-    standing = np.arange(len(at))
-    for rivals in np.split(_AROUND @ strides, 9):
-        standing = standing[values[at[standing]] >= values[rivals[:, None] + at[standing]].max(0)]
-    is_top = np.isin(np.arange(len(at)), standing)
+    maxima = np.arange(len(at))
+    for offsets in np.split(_AROUND @ strides, 9):
+        maxima = maxima[values[at[maxima]] >= values[offsets[:, None] + at[maxima]].max(0)]
+    is_top = np.isin(np.arange(len(at)), maxima)
     # A blurred picture peaks at few sizes, so its widest spots make up the number.
     usable = np.flatnonzero(is_top | (peaks[:, :2] == len(SIGMAS) - 2).all(axis=1))
     chosen = usable[np.lexsort((-values[at[usable]], ~is_top[usable]))[:SPOTS]]
@@ -148,16 +154,16 @@ def _find_spots(detail: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _strength(detail: np.ndarray) -> np.ndarray:
     """|det Hessian| by width, height, y and x. It is near zero along ribs, wires and borders."""
-    inside, side = slice(MARGIN, SIDE - MARGIN), SIDE - 2 * MARGIN
+    inside, size = slice(MARGIN, SIZE - MARGIN), SIZE - 2 * MARGIN
     heights = np.vstack([cv2.filter2D(detail, -1, kernel)[inside] for kernel in _KERNELS])
-    strength = np.empty((len(SIGMAS), len(SIGMAS) * side, side), np.float32)
+    strength = np.empty((len(SIGMAS), len(SIGMAS) * size, size), np.float32)
     for planes, kernel in zip(strength, _KERNELS, strict=True):
         smooth = cv2.sepFilter2D(heights, -1, kernel, np.ones(1))[:, inside].copy()
         xx = cv2.Sobel(smooth, -1, 2, 0, ksize=1)
         yy = cv2.Sobel(smooth, -1, 0, 2, ksize=1)
         xy = cv2.Sobel(smooth, -1, 1, 1, ksize=3, scale=0.25)
         cv2.absdiff(xx * yy, xy * xy, planes)
-    return strength.reshape(len(SIGMAS), len(SIGMAS), side, side)
+    return strength.reshape(len(SIGMAS), len(SIGMAS), size, size)
 
 
 def _describe(detail: np.ndarray, places: np.ndarray, sizes: np.ndarray) -> np.ndarray:

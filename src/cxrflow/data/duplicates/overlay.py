@@ -5,10 +5,8 @@ from contextlib import suppress
 import cv2
 import numpy as np
 
-from cxrflow.data.duplicates.fingerprints import SIDE, blur, shrink
+from cxrflow.data.duplicates.fingerprints import SIZE, blur, shrink
 
-MIN_SPOTS = 5
-MAX_STRETCH = 2.5
 # Two exposures of a patient who kept very still come close to this correlation and share.
 MIN_CORRELATION = 0.92
 MIN_SHARE = 2 / 3
@@ -20,19 +18,8 @@ MIN_TILES = 40
 FLAT = 0.05
 CLEAR = 0.5
 
-_MIDDLES = np.arange((TILE - 1) / 2, SIDE, TILE)
+_MIDDLES = np.arange((TILE - 1) / 2, SIZE, TILE)
 _CENTRES = np.array([(x, y, 1) for y in _MIDDLES for x in _MIDDLES])
-
-
-def fit(places: np.ndarray, other_places: np.ndarray) -> np.ndarray | None:
-    """The affine map that takes most of one picture's spots to their partners, if there is one."""
-    warp, inliers = cv2.estimateAffine2D(
-        places, other_places, ransacReprojThreshold=1.5, maxIters=200
-    )
-    if warp is None or inliers.sum() < MIN_SPOTS:
-        return None
-    stretch = np.diag(warp)
-    return warp if (stretch > 1 / MAX_STRETCH).all() and (stretch < MAX_STRETCH).all() else None
 
 
 def is_copy(pixels: np.ndarray, warp: np.ndarray) -> bool:
@@ -55,7 +42,7 @@ def _agreeing(detail: np.ndarray, other: np.ndarray, warp: np.ndarray) -> float:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     laid = cv2.warpAffine(other, warp, other.shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     centres = _CENTRES @ warp.T
-    covered = ((centres > TILE / 2 - 1) & (centres < SIDE - TILE / 2)).all(axis=1)
+    covered = ((centres > TILE / 2 - 1) & (centres < SIZE - TILE / 2)).all(axis=1)
     tiles = np.stack([_tiles(detail)[covered], _tiles(_detail(laid))[covered]])
     tiles -= tiles.mean(axis=2, keepdims=True)
     (variance, covariance), (_, other_variance) = np.einsum("atp,btp->abt", tiles, tiles) / TILE**2
@@ -82,5 +69,5 @@ def _detail(picture: np.ndarray) -> np.ndarray:
 
 
 def _tiles(picture: np.ndarray) -> np.ndarray:
-    across = SIDE // TILE
+    across = SIZE // TILE
     return picture.reshape(across, TILE, across, TILE).swapaxes(1, 2).reshape(across**2, -1)

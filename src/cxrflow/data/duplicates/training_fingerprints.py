@@ -1,7 +1,7 @@
-"""The pictures that a model has seen, as fingerprints that travel with it.
+"""Fingerprints of the pictures that a model was built on, which are registered with it.
 
-There are no pixels to lay over each other, so a match rests on spots alone: many of them, all
-over the picture, that one stretch and shift takes to their partners.
+Copies are found as within a study, but for the last check. There are no pixels to overlay, so it
+asks for many closely matching spots, spread over the picture.
 """
 
 from collections.abc import Sequence
@@ -14,18 +14,26 @@ import cv2
 import numpy as np
 
 from cxrflow.arrays import read_arrays, write_arrays
-from cxrflow.data.duplicates.fingerprints import FINGERPRINT, SIDE
+from cxrflow.data.duplicates.alignment import align, pair_spots
+from cxrflow.data.duplicates.fingerprints import (
+    FINGERPRINT,
+    FLIPPED_BITS,
+    SIZE,
+    SPOTS,
+    differing_bits,
+)
+from cxrflow.data.duplicates.index import SpotIndex
 
 FORMAT = 1
 UNKNOWN = "unknown"
-PARTNER_BITS = 18
+INDEXES = 6
 CANDIDATES = 4
-FEWEST_VOTES = 2
+CLOSE_BITS, CLOSE_PIXELS = 18, 1
 FEWEST_SPOTS = 13
 """Different patients' ribs can line up 8 spots; a copy lines up 30, and a close crop about 20."""
 LEAST_AREA = 0.08
 """The share of the picture that the matching spots must span; a label or a marker spans less."""
-MOST_IN_BUCKET = 2000
+_ARRAYS = ("digests", "places", "codes", "trained")
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +80,7 @@ class TrainingFingerprints:
         return cls(**arrays, splits=tuple(header["splits"]))
 
     def find(self, prints: np.ndarray) -> np.ndarray:
-        """For each fingerprint, the number of the seen picture that it shows, or -1."""
+        """For each fingerprint, the number of the picture here that it is a copy of, or -1."""
         return np.array([self._find(one) for one in prints], dtype=int)
 
     def trained_on(self, prints: np.ndarray) -> np.ndarray:
@@ -82,59 +90,38 @@ class TrainingFingerprints:
         at = int(np.searchsorted(self.digests, one["digest"]))
         if one["digest"] and at < len(self.digests) and self.digests[at] == one["digest"]:
             return at
-        places, codes = one["places"][: one["count"]], one["codes"][: one["count"]]
-        for picture in self._candidates(codes):
-            theirs = self.places[picture]
-            alike = (_distance(codes[:, None], self.codes[picture]) <= PARTNER_BITS) & theirs.any(1)
-            spots, partners = np.nonzero(alike)
-            if _line_up(places[spots], theirs[partners].astype(np.float32) / 2):
-                return picture
+        codes = one["codes"] ^ FLIPPED_BITS[:, None]
+        pictures, flips = self._candidates(codes[:, : one["count"]])
+        live, other_live = np.arange(SPOTS) < one["count"], self.places[pictures].any(axis=2)
+        pairs = pair_spots(codes[flips], live[None], self.codes[pictures], other_live)
+        for at, spots, partners in pairs:
+            picture, flip = int(pictures[at]), int(flips[at])
+            places = np.stack(
+                [one["places"][spots], self.places[picture, partners] / np.float32(2)]
+            )
+            if fit := align(places[0], places[1], flip):
+                bits = differing_bits(codes[flip, spots], self.codes[picture, partners])
+                if _are_enough(places[:, (bits <= CLOSE_BITS) & (fit.errors <= CLOSE_PIXELS)]):
+                    return picture
         return -1
 
-    def _candidates(self, codes: np.ndarray) -> list[int]:
-        """The pictures with the most spots like these, found through equal quarters of a code."""
-        order, starts = self._buckets
-        keys = _quarters(codes)
-        first, sizes = starts[keys].ravel(), (starts[keys + 1] - starts[keys]).ravel()
-        sizes = np.where(sizes > MOST_IN_BUCKET, 0, sizes)  # So common a pattern names nobody.
-        spots = np.repeat(np.arange(sizes.size) // 4, sizes)
-        theirs = order[np.arange(sizes.sum()) + np.repeat(first - sizes.cumsum() + sizes, sizes)]
-        near = _distance(codes[spots], self.codes.reshape(-1, 2)[theirs]) <= PARTNER_BITS
-        count = self.codes.shape[1]
-        pairs = np.unique(theirs[near].astype(np.int64) // count * count + spots[near])
-        pictures, votes = np.unique(pairs // count, return_counts=True)
-        best = np.argsort(-votes, kind="stable")[:CANDIDATES]
-        return pictures[best[votes[best] >= FEWEST_VOTES]].tolist()
+    def _candidates(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pictures, each with a flip, that have the most spots like these (flips, spots, 2)."""
+        flips, count, _ = codes.shape
+        pairs = np.hstack([index.similar_to(codes.reshape(-1, 2)) for index in self._indexes])
+        rows, pictures = np.unique([pairs[0], pairs[1] // SPOTS], axis=1)
+        candidates, votes = np.unique(pictures * flips + rows // count, return_counts=True)
+        return np.divmod(candidates[np.argsort(-votes, kind="stable")[:CANDIDATES]], flips)
 
     @cached_property
-    def _buckets(self) -> tuple[np.ndarray, np.ndarray]:
-        live = np.flatnonzero(self.places.any(axis=2)).astype(np.uint32)
-        keys = _quarters(self.codes.reshape(-1, 2)[live])
-        ranks = (np.argsort(quarter.astype(np.uint16), kind="stable") for quarter in keys.T)
-        order = np.concatenate([live[rank] for rank in ranks])
-        return order, np.r_[0, np.bincount(keys.ravel(), minlength=4 << 16).cumsum()]
+    def _indexes(self) -> list[SpotIndex]:
+        live = self.places.any(axis=2)
+        return [SpotIndex(self.codes, live, seed) for seed in range(INDEXES)]
 
 
-_ARRAYS = ("digests", "places", "codes", "trained")
-
-
-def _quarters(codes: np.ndarray) -> np.ndarray:
-    """Four keys for each spot: the 16-bit parts of its coarse code, each in a range of its own."""
-    parts = np.ascontiguousarray(codes[:, 0]).view(np.uint16).reshape(-1, 4)
-    return parts + (np.arange(4, dtype=np.int32) << 16)
-
-
-def _distance(codes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    bits = np.bitwise_count(codes ^ others)
-    return bits[..., 0] + bits[..., 1]
-
-
-def _line_up(places: np.ndarray, others: np.ndarray) -> bool:
-    if len(places) < FEWEST_SPOTS:
+def _are_enough(places: np.ndarray) -> bool:
+    """Whether these matching spots (2 pictures, n, 2) show that the pictures are one."""
+    distinct = [np.unique(each, axis=0) for each in places]
+    if min(map(len, distinct)) < FEWEST_SPOTS:
         return False
-    warp, inliers = cv2.estimateAffine2D(places, others, ransacReprojThreshold=1, maxIters=200)
-    if warp is None:
-        return False
-    matched = [np.unique(each[inliers.ravel() == 1], axis=0) for each in (places, others)]
-    area = max(cv2.contourArea(cv2.convexHull(each)) for each in matched)
-    return min(map(len, matched)) >= FEWEST_SPOTS and area >= LEAST_AREA * SIDE**2
+    return max(cv2.contourArea(cv2.convexHull(each)) for each in distinct) >= LEAST_AREA * SIZE**2
