@@ -78,7 +78,7 @@ def run(name: str, data: Path, work: Path) -> None:
 
     def auc(side: str, *folders: Path) -> float:
         scores = np.mean([read_scores(folder, side) for folder in folders], axis=0)
-        return macro_auc(phase.side(side).targets, scores).value
+        return macro_auc(phase.of_split(side).targets, scores).value
 
     target, rows = auc("validation", work), []
     for study, (done, whole) in zip(studies, timed, strict=True):

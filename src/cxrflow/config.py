@@ -1,6 +1,5 @@
 """params.yaml as typed, validated objects."""
 
-import difflib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +18,7 @@ from cxrflow.errors import InputError
 from cxrflow.evaluation.settings import DecisionSettings, EvaluateSettings
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.section import Section
+from cxrflow.suggestions import closest
 from cxrflow.training.settings import (
     ComputeSettings,
     EnsembleSettings,
@@ -116,7 +116,7 @@ def check_params(values: Any, file: str) -> Params:
     try:
         return Params.model_validate(values)
     except ValidationError as error:
-        faults = [f"{file}: {_explain(fault)}." for fault in error.errors()]
+        faults = [f"{file}: {_explain(fault)}.".replace("?.", "?") for fault in error.errors()]
         raise InputError("bad_params", "\n".join(dict.fromkeys(faults))) from None
 
 
@@ -140,8 +140,8 @@ def _explain(fault: Mapping[str, Any]) -> str:
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)[1:]
     if fault["type"] == "extra_forbidden":
         known = _keys(Params, place[:-1])
-        close = difflib.get_close_matches(str(place[-1]).lower(), known, n=1)
-        mend = f"Write {close[0]}, or remove it" if close else f"Use {', '.join(known)}"
+        close = closest(str(place[-1]), known)
+        mend = f"Write {close}, or remove it" if close else f"Use {', '.join(known)}"
         return f"{key} is not a known key. {mend}"
     if fault["type"] == "missing":
         return f"{key} is missing. Add it"

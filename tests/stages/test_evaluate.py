@@ -166,7 +166,7 @@ def study(request, tmp_path_factory):
 
 def test_the_headline_is_scikit_learns_auc_of_the_written_predictions(study):
     rows, metrics = pd.read_csv(study.predictions), read_json(study.metrics)
-    test = read_phase(study.phase_file("last")).side("test")
+    test = read_phase(study.phase_file("last")).of_split("test")
     scores = rows.filter(regex="^score").to_numpy()
     pairs = zip(test.targets.T[-scores.shape[1] :], scores.T, strict=True)
     expected = np.mean([roc_auc_score(y, s) for y, s in pairs if y.any()])
@@ -239,7 +239,7 @@ def test_a_sealed_study_writes_the_same_bytes_whatever_its_test_scores(tmp_path)
     study = draw_study(tmp_path, "binary", sealed=True, calls="calls.csv")
     evaluate.run(study)
     before = contents(study.evaluation, study.plots), study.metrics.read_text()
-    test = read_phase(study.phase_file("last")).side("test").rows.image_id
+    test = read_phase(study.phase_file("last")).of_split("test").rows.image_id
     for path in study.scores.iterdir():
         arrays = dict(np.load(path))
         for name in arrays.keys() - {"image_id"}:
@@ -272,7 +272,7 @@ def test_a_reading_set_is_blind_and_balanced_and_its_sheet_reads_back(tmp_path, 
     from cxrflow.evaluation.reading_set import blind_name
 
     study = draw_study(tmp_path, "binary", calls="set/calls.csv")
-    test = read_phase(study.phase_file("last")).side("test").rows
+    test = read_phase(study.phase_file("last")).of_split("test").rows
     (tmp_path / "data").mkdir()
     for path in test.path:
         Image.linear_gradient("L").save(tmp_path / path)

@@ -72,8 +72,8 @@ def external_leaks(
 ) -> Leaks:
     """Leaks into `ExternalCohort.eligible`. `split` is the model's own, if its ids apply there."""
     return Leaks(
-        eligible.seen.to_numpy(),
-        eligible.met.to_numpy(),
+        eligible.known_picture.to_numpy(),
+        eligible.known_patient.to_numpy(),
         eligible.patient_group.to_numpy(),
         frozenset(training.splits if training else [UNKNOWN]),
         frozenset(() if split is None else [split_digest(split)]),

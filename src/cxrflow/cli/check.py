@@ -66,8 +66,8 @@ def _print(found: "Findings") -> None:
     for entry in found.left_out:
         paths = entry["paths"]
         more = ", ... (--json lists all)" if len(paths) > SHOWN_PER_CAUSE else ""
-        listed = ", ".join(paths[:SHOWN_PER_CAUSE]) + more
-        print(f"Left out, {wording(entry['cause'])} ({len(paths):,}): {listed}")
+        shown = ", ".join(paths[:SHOWN_PER_CAUSE]) + more
+        print(f"Left out, {wording(entry['cause'])} ({len(paths):,}): {shown}")
     print(f"{found.summary} Faults: {len(found.faults):,}.")
 
 

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.progress import progress
 
     study = Study(Path.cwd())
-    test, seed = last_phase(study, args.folder).side("test"), study.params.evaluate.seed
+    test, seed = last_phase(study, args.folder).of_split("test"), study.params.evaluate.seed
     chosen = choose_reading_set(test.targets, number_patients(test.rows), max(args.size, 0), seed)
     if not len(chosen):
         raise InputError("bad_option", f"--size {args.size} is less than one for each class.")

@@ -27,7 +27,7 @@ class PhaseScores:
         self.data, self._arrays, self._settings = data, arrays, settings
         self._places = {}
         for split in ("validation", "test"):
-            ids = data.side(split).rows["image_id"]
+            ids = data.of_split(split).rows["image_id"]
             self._places[split] = pd.Index(arrays["image_id"]).get_indexer(ids)
             if (self._places[split] < 0).any():
                 raise InputError(
@@ -39,7 +39,7 @@ class PhaseScores:
         return self._arrays[name][self._places[split]]
 
     def unscored(self, split: str | None = None) -> Scored:
-        data = self.data.side(split) if split else self.data
+        data = self.data.of_split(split) if split else self.data
         truth, patients = rules.scored(data.targets, data.task), number_patients(data.rows)
         blank = np.zeros(truth.shape)
         return Scored(
@@ -63,7 +63,7 @@ def prediction_table(
     phase: PhaseScores, decision: Decision, subgroups: list[str], *, sealed: bool
 ) -> pd.DataFrame:
     """The test radiographs, in the form that `cxrflow evaluate` reads; none if they are sealed."""
-    test, count = phase.data.side("test"), 0 if sealed else None
+    test, count = phase.data.of_split("test"), 0 if sealed else None
     rows, named = test.rows[:count], [column_name(name) for name in subgroups]
     if missing := [name for name in named if name not in rows]:
         raise InputError(

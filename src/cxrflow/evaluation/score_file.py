@@ -10,7 +10,7 @@ from cxrflow.data.cohort.question import (
     UncertainPositiveError,
     find_positive,
     group_spellings,
-    listed,
+    label_counts,
     name_two,
     near_miss_error,
     order_two,
@@ -137,7 +137,7 @@ def _two_classes(
         for label, other in near_misses(low, high):
             raise near_miss_error(label, other, "or make the two differ more if they are not one")
         if len(groups) > 2:
-            log.warning(f"Taken as negative (rows): {listed(counts[low])}.")
+            log.warning(f"Taken as negative (rows): {label_counts(counts[low])}.")
         return low, high
     ask = "Say which label a high score means with --positive LABEL"
     third = ~labels.isin(groups[0] + groups[1])

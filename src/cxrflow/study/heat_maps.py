@@ -103,7 +103,7 @@ def _served(study: Study, target: int) -> tuple[dict[str, float], dict[str, bool
     """The served score and call of each radiograph that may be looked at, by its file's hash."""
     phase = phase_scores(study, study.params.phases[-1].name)
     sides = dict.fromkeys(["validation", study.params.evaluate.split])
-    files = pd.concat(phase.data.side(side).rows.file_hash for side in sides)
+    files = pd.concat(phase.data.of_split(side).rows.file_hash for side in sides)
     raw = np.concatenate([phase.array("served", side) for side in sides])
     scores, calls = served_calls(read_decision(study), raw, target)
     return dict(zip(files, scores, strict=True)), dict(zip(files, calls, strict=True))

@@ -1,4 +1,4 @@
-"""The split's history: the sides that a study has drawn, so that added data moves no patient.
+"""The split history: the splits that a study has drawn, so that added data moves no patient.
 
 A new draw would test on patients whom the settings were chosen on, and would leave few validation
 patients on whom a candidate can be compared with the model in staging.
@@ -17,7 +17,6 @@ from ruamel.yaml import YAML
 from cxrflow.data.cohort.split import COLUMNS, SplitSettings, read_split
 from cxrflow.data.cohort.split_history import HASHES, extend
 from cxrflow.data.sheets.table import write_table
-from cxrflow.data.splits import SPLITS
 from cxrflow.digest import digest
 from cxrflow.errors import InputError
 from cxrflow.study.layout import Study
@@ -25,8 +24,23 @@ from cxrflow.study.layout import Study
 VERSION = "2"
 
 
+def load_kept(study: Study) -> pd.DataFrame | None:
+    """The table that `split.keep` names, if any."""
+    if not study.params.split.keep:
+        return None
+    path = (study.root / study.params.split.keep).resolve()
+    if path == study.split.resolve():
+        raise InputError(
+            "keep_is_output",
+            "params.yaml, split.keep: DVC deletes out/split.csv before it splits again. Copy it "
+            "(`dvc checkout out/split.csv` brings it back; then `cp out/split.csv kept-split.csv`) "
+            "and name the copy.",
+        )
+    return read_split(path)
+
+
 def load_history(study: Study, kept: pd.DataFrame | None) -> pd.DataFrame | None:
-    """The sides drawn under today's settings. A `kept` split outranks them once it changes."""
+    """The splits drawn under today's settings. A `kept` split outranks them once it changes."""
     file = _file(study, study.params.split)
     if not file.exists():
         return None
@@ -45,11 +59,7 @@ def save_history(
     study: Study, history: pd.DataFrame | None, cohort: pd.DataFrame, kept: pd.DataFrame | None
 ) -> None:
     """Add the rows of the cohort that have a `split`."""
-    sides = cohort.split.map({name: number for number, name in enumerate(SPLITS)})
-    records = extend(history, cohort.assign(side=sides))
-    records = records.assign(
-        split=records.side.map(dict(enumerate(SPLITS))), kept="" if kept is None else _mark(kept)
-    )
+    records = extend(history, cohort).assign(kept="" if kept is None else _mark(kept))
     _write(records, _file(study, study.params.split))
 
 
@@ -88,7 +98,7 @@ def require_unchanged(study: Study, split: Path) -> None:
     if (unpulled or file == own) and outs[study.split]["md5"] != _md5(split):
         raise InputError(
             "missing_file",
-            "out/placed is missing, and a new draw would move patients from the sides that this "
+            "out/placed is missing, and a new draw would move patients from the splits that this "
             "study gave them. Run `dvc pull`, or without a remote `dvc checkout`. To draw everyone "
             "anew, delete dvc.lock.",
         )

@@ -44,7 +44,7 @@ def test_unlabelled_training_files_in_the_folder_are_not_counted_as_overlap(hosp
     visitors = visit(~trained, trained)
     assert visitors.cohort.seen.sum() >= trained.sum()
     assert len(visitors.eligible) == len(visitors.phase.rows) > 0
-    assert not visitors.eligible.seen.any() and not visitors.eligible.met.any()
+    assert not visitors.eligible.known_picture.any() and not visitors.eligible.known_patient.any()
 
 
 def test_a_patient_whose_unlabelled_file_was_trained_on_is_left_out_and_counted(hospital):
@@ -52,5 +52,5 @@ def test_a_patient_whose_unlabelled_file_was_trained_on_is_left_out_and_counted(
     trained = sheet.patient_id.duplicated()  # All but each patient's first radiograph.
     trained &= sheet.patient_id.isin(sheet.patient_id.unique()[:14])
     visitors, shared = visit(~trained, trained), set(sheet.patient_id[trained])
-    assert set(visitors.eligible.patient_id[visitors.eligible.met]) == shared
+    assert set(visitors.eligible.patient_id[visitors.eligible.known_patient]) == shared
     assert not shared & set(visitors.phase.rows.patient_id)

@@ -18,7 +18,7 @@ def placed(cohort_of):
     """Enough normal and covid patients on every side, then these training rows."""
 
     def make(label, **columns):
-        base = {"label": ["normal"] * 4 + ["covid"] * 4 + label, "listed": False}
+        base = {"label": ["normal"] * 4 + ["covid"] * 4 + label, "pinned": False}
         cohort = cohort_of(**base, split=ENOUGH * 2 + ["train"] * len(label))
         for name, values in columns.items():
             cohort.loc[8:, name] = values
@@ -55,7 +55,7 @@ def choose(cohort, **phase):
     ],
 )
 def test_by_default_the_negative_label_comes_first(cohort_of, classes):
-    cohort = cohort_of(label=[classes[1]] * 4 + [classes[0]] * 4, split=ENOUGH * 2, listed=False)
+    cohort = cohort_of(label=[classes[1]] * 4 + [classes[0]] * 4, split=ENOUGH * 2, pinned=False)
     data, _ = choose(cohort)
     assert (data.task, data.classes) == ("binary", classes)
     assert data.targets[:, 1].tolist() == [True] * 4 + [False] * 4
@@ -76,7 +76,7 @@ def test_by_default_the_negative_label_comes_first(cohort_of, classes):
     ],
 )
 def test_a_phase_without_classes_asks_unless_the_positive_is_plain(cohort_of, labels, heading):
-    cohort = cohort_of(label=sorted(labels * 4), split=ENOUGH * 2, listed=False)
+    cohort = cohort_of(label=sorted(labels * 4), split=ENOUGH * 2, pinned=False)
     with pytest.raises(InputError, match="positive one last"):
         choose(cohort.assign(label_heading=heading))
 
@@ -116,7 +116,7 @@ def test_test_labels_change_no_class_and_no_other_row_even_beside_rare_labels(co
     def others(in_test):
         fixed = ["normal"] * 4 + ["covid"] * 4 + ["sars", "sars", "covid|mers"]
         sides = ENOUGH * 2 + ["train"] * 3 + ["test"] * len(in_test)
-        data, _ = choose(cohort_of(label=fixed + in_test, split=sides, listed=False))
+        data, _ = choose(cohort_of(label=fixed + in_test, split=sides, pinned=False))
         return data.task, data.classes, list(data.rows.query("split != 'test'").image_id)
 
     assert others(labels) == others([])
@@ -225,7 +225,7 @@ def test_a_class_that_a_minor_vendor_took_to_test_says_so(cohort_of, classes):
 
 def test_one_class_is_refused(cohort_of):
     with pytest.raises(InputError, match='only the label "normal"'):
-        choose(cohort_of(split=ENOUGH, listed=False))
+        choose(cohort_of(split=ENOUGH, pinned=False))
 
 
 @pytest.mark.parametrize(
@@ -249,5 +249,5 @@ def test_a_phase_reads_back_as_written(placed, tmp_path):
     write_phase(data, tmp_path / "main.parquet")
     back = read_phase(tmp_path / "main.parquet")
     assert (back.name, back.task, back.classes) == ("main", "multilabel", data.classes)
-    assert back.side("test").targets.tolist() == [[False, False], [True, False]]
+    assert back.of_split("test").targets.tolist() == [[False, False], [True, False]]
     pd.testing.assert_frame_equal(back.rows, data.rows)

@@ -42,7 +42,7 @@ def split(cohort, earlier=None, **arguments):
 
 
 def as_kept(rows):
-    return rows[rows.excluded == ""][COLUMNS].assign(side=lambda kept: kept.split.map(SPLITS.index))
+    return rows[rows.excluded == ""][COLUMNS]
 
 
 def tangled(cohort_of, seed, n=700):
@@ -83,7 +83,7 @@ def linked_patients(cohort):
 @pytest.mark.parametrize("kind", KINDS)
 @UNSHRUNK
 @given(seed=SEEDS, phases=PHASES, keep=st.booleans())
-def test_no_patient_or_picture_is_on_two_sides(cohort_of, kind, seed, phases, keep):
+def test_no_patient_or_picture_is_in_two_splits(cohort_of, kind, seed, phases, keep):
     cohort = tangled(cohort_of, seed)
     earlier = None
     if keep:
@@ -110,7 +110,7 @@ def test_no_patient_or_picture_is_on_two_sides(cohort_of, kind, seed, phases, ke
     if kind in held:
         assert set(used.split[held[kind]]) == {"test"}
     if kind in ("vendor", "site"):
-        tested = data[-1].side("test").rows
+        tested = data[-1].of_split("test").rows
         assert set(tested[kind].str.lower()) == {ARGUMENTS[kind]["hold_out"]}
     if keep:
         before = used.patient_id.map(earlier.groupby("patient_id").split.first())
@@ -141,7 +141,7 @@ def test_with_the_split_kept_test_labels_change_nothing_else(cohort_of, seed, ki
     for a, b in zip(before, after, strict=True):
         assert (a.task, a.classes) == (b.task, b.classes)
         for side in ("train", "validation"):
-            pd.testing.assert_frame_equal(a.side(side).rows, b.side(side).rows)
+            pd.testing.assert_frame_equal(a.of_split(side).rows, b.of_split(side).rows)
 
 
 @given(seed=SEEDS, size=st.integers(1, 40), kind=st.sampled_from(list(KINDS)), phases=PHASES)
@@ -234,7 +234,7 @@ def test_a_training_patient_newly_linked_to_a_test_patient_is_excluded(cohort_of
         ({"kind": "site", "hold_out": "North"}, "no site at all"),
         ({"kind": "date", "test_from": "2030-01-01"}, "no radiograph of the cohort to test"),
         ({"kind": "column", "column": "folds"}, 'Did you mean "fold"'),
-        ({"kind": "column", "column": "fold"}, 'at i0001: "3" is not a side'),
+        ({"kind": "column", "column": "fold"}, 'at i0001: "3" is not a split'),
     ],
 )
 def test_a_split_that_the_data_cannot_give_is_refused(cohort_of, arguments, message):
@@ -244,7 +244,7 @@ def test_a_split_that_the_data_cannot_give_is_refused(cohort_of, arguments, mess
 
 def test_another_studys_split_is_refused(cohort_of):
     earlier = as_kept(cohort_of(image_id=["z"], patient_id=["z"], split=["test"]))
-    with pytest.raises(InputError, match="places no patient"):
+    with pytest.raises(InputError, match="names no patient"):
         split(cohort_of(label=["a", "b"]), earlier)
 
 

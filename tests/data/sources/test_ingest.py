@@ -2,7 +2,6 @@ import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from cxrflow.data.sources.faults import require_usable
 from cxrflow.data.sources.importers import LAYOUTS
 from cxrflow.data.sources.ingest import ingest
 from cxrflow.data.sources.layouts import source_files, suggest
-from cxrflow.data.sources.settings import DataSettings, LayoutName, Source
+from cxrflow.data.sources.settings import DataSettings, Source
 from cxrflow.data.store import ImageStore
 from cxrflow.errors import InputError
 from cxrflow.stages import ingest as stage
@@ -270,4 +269,6 @@ def test_the_stage_writes_the_list_when_it_stops_and_the_manifest_when_it_does_n
 
 
 def test_params_accept_exactly_the_layouts_that_exist():
-    assert set(get_args(LayoutName)) == set(LAYOUTS)
+    assert [Source(path="data", layout=name).layout for name in LAYOUTS] == list(LAYOUTS)
+    with pytest.raises(ValueError, match='Did you mean "chexpert"'):
+        Source(path="data", layout="chexprt")

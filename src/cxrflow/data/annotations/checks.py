@@ -117,7 +117,7 @@ def check_one_finding(rows: pd.DataFrame) -> None:
 
 
 def inside(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows, once every box is seen to lie in its image, where that image's size is known."""
+    """The rows, once every box lies in its image, where that image's size is known."""
     x, y, width, height, across, down = (rows[name] for name in BOX + SIZE)
     before = (x < -SLACK) | (y < -SLACK)
 

@@ -10,7 +10,7 @@ from cxrflow.atomic import write_json
 from cxrflow.data.radiograph import read_radiograph
 from cxrflow.progress import progress
 
-SIDE = 1024
+SIZE = 1024
 PROJECT = "project.json"
 
 
@@ -20,7 +20,7 @@ def export_for_via(files: Mapping[str, Path], folder: Path) -> None:
     images: dict[str, Any] = {}
     # In the order of their new names, so that the files' times give nothing away.
     for name in progress(sorted(files), "exporting", len(files)):
-        picture = ImageOps.contain(Image.fromarray(read_radiograph(files[name])), (SIDE, SIDE))
+        picture = ImageOps.contain(Image.fromarray(read_radiograph(files[name])), (SIZE, SIZE))
         picture.save(copy := folder / f"{name}.png", compress_level=1)
         size = copy.stat().st_size
         about = {"reviewed": "", "image_width": picture.width, "image_height": picture.height}

@@ -83,15 +83,15 @@ def gather(
     # "Rad 1" and "rad 1" are one reader.
     rows["reader"] = rows.groupby(rows["reader"].str.lower())["reader"].transform("first")
     _refuse_overlaps(rows)
-    rows["listed"] = images is None or rows["image_id"].isin(images["image_id"])
-    if not rows["listed"].any():
+    rows["in_images"] = images is None or rows["image_id"].isin(images["image_id"])
+    if not rows["in_images"].any():
         raise InputError(
             "unknown_image",
             f"{rows['where'].iloc[0]}: neither {rows['image_id'].iloc[0]} nor any other image "
             "with boxes is among the images given. Check that their names agree.",
         )
     rows = _with_labels(rows, {label.lower() for label in labels})
-    used = rows[rows["read"] & rows["listed"]]
+    used = rows[rows["read"] & rows["in_images"]]
     sizes = _sizes(used, images)
     used = _in_pixels(used, sizes).reset_index(drop=True)
     check_finished(used[~used["model"]])
@@ -171,9 +171,9 @@ def _sizes(rows: pd.DataFrame, images: pd.DataFrame | None) -> pd.DataFrame:
 
 def _in_pixels(rows: pd.DataFrame, sizes: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(unstated=rows[SIZE[0]].isna())
-    for start, side, stated in zip("xy", SIDES, SIZE, strict=True):
-        size = rows["image_id"].map(sizes[side])
-        rows[[start, side]] = rows[[start, side]].mul((size / rows[stated]).fillna(1), axis=0)
+    for start, axis, stated in zip("xy", SIDES, SIZE, strict=True):
+        size = rows["image_id"].map(sizes[axis])
+        rows[[start, axis]] = rows[[start, axis]].mul((size / rows[stated]).fillna(1), axis=0)
         rows[stated] = size
     # File by file, because the likely cause is judged from all of a file's boxes.
     for _, file in rows[rows["unstated"]].groupby("file"):
@@ -183,13 +183,13 @@ def _in_pixels(rows: pd.DataFrame, sizes: pd.DataFrame) -> pd.DataFrame:
 
 def _counts(rows: pd.DataFrame) -> pd.DataFrame:
     first, drawn = ~rows.duplicated(["reader", "image_id"]), rows["x"].notna()
-    used = rows["read"] & rows["listed"]
+    used = rows["read"] & rows["in_images"]
     counts = {
         "read": used & first,
         "clear": used & ~drawn,
         "presumed_clear": used & ~drawn & rows["presumed"],
         "boxes": used & drawn,
         "unread": first & ~rows["read"],
-        "not_in_images": first & rows["read"] & ~rows["listed"],
+        "not_in_images": first & rows["read"] & ~rows["in_images"],
     }
     return pd.DataFrame(counts).groupby(rows["reader"]).sum().reset_index()

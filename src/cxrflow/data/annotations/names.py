@@ -8,7 +8,7 @@ from cxrflow.errors import InputError
 
 
 class Names:
-    """The images met so far, each under the name that it had first."""
+    """The images read so far, each under the name that it had first."""
 
     def __init__(self) -> None:
         self._whole: dict[str, set[str]] = defaultdict(set)
@@ -30,10 +30,10 @@ class Names:
             like = {name} if name in like else {one for one in like if one not in given} or {name}
             known = min(like)
             if len(like) > 1 or known in taken:
-                rivals = " and ".join(sorted({name, taken.get(known, name), *like})[:3])
+                ambiguous = " and ".join(sorted({name, taken.get(known, name), *like})[:3])
                 raise InputError(
                     "ambiguous_image",
-                    f"{where}: the names {rivals} do not tell which images are the same. "
+                    f"{where}: the names {ambiguous} do not tell which images are the same. "
                     "Give each image one name in every file.",
                 )
             taken[known] = name

@@ -81,23 +81,23 @@ def our_columns(table: pd.DataFrame) -> pd.DataFrame:
 def _own(table: pd.DataFrame) -> pd.DataFrame:
     """Beside `w` and `h`, or `box_width` and `box_height`, `width` and `height` are the image's."""
     boxes = our_columns(table)
-    for side, of_image in zip(("width", "height"), SIZE, strict=True):
-        if side in table and of_image not in boxes and table.columns.isin(HEADINGS[side]).sum() > 1:
-            boxes[of_image] = table[side]
+    for axis, of_image in zip(("width", "height"), SIZE, strict=True):
+        if axis in table and of_image not in boxes and table.columns.isin(HEADINGS[axis]).sum() > 1:
+            boxes[of_image] = table[axis]
     return boxes
 
 
 def _from_corners(table: pd.DataFrame) -> pd.DataFrame:
     """Beside corners, `width` and `height` are the box's or, as in Pascal VOC, the image's."""
-    sides = pd.DataFrame(
+    lengths = pd.DataFrame(
         {"width": table["right"] - table["x"], "height": table["bottom"] - table["y"]}
     )
-    if set(sides) <= set(table) and set(SIZE).isdisjoint(table):
-        given = table[list(sides)]
+    if set(lengths) <= set(table) and set(SIZE).isdisjoint(table):
+        given = table[list(lengths)]
         # Corners that count the last pixel in make a box one pixel short.
-        if (given - sides).abs().gt(1.5).any(axis=None):
+        if (given - lengths).abs().gt(1.5).any(axis=None):
             table[SIZE] = given
-    return table.assign(**sides)
+    return table.assign(**lengths)
 
 
 def _nih(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -129,8 +129,8 @@ def _general_blockchain(table: pd.DataFrame, path: Path) -> pd.DataFrame:
         image = {"image_id": row.filename, "image_width": width, "image_height": height}
         regions = masks.from_file(path.parent / row.mask, row.mask, crop=True) if row.mask else []
         for box in (region for region in regions if "x" in region):
-            placed = box | {"x": box["x"] + float(row.left), "y": box["y"] + float(row.top)}
-            rows.append(image | {"label": row.template_name} | {k: str(placed[k]) for k in BOX})
+            shifted = box | {"x": box["x"] + float(row.left), "y": box["y"] + float(row.top)}
+            rows.append(image | {"label": row.template_name} | {k: str(shifted[k]) for k in BOX})
             numbers.append(row.Index)
     return pd.DataFrame(rows, numbers)
 

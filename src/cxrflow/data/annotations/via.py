@@ -32,9 +32,9 @@ def from_json(document: dict[str, Any]) -> list[Row]:
         return _rows(list(_project_3(document)), declared)
     entries = []
     for image in document.get("_via_img_metadata", document).values():
-        listed = image["regions"]
-        listed = listed.values() if isinstance(listed, dict) else listed
-        regions = [(one["shape_attributes"], one.get("region_attributes", {})) for one in listed]
+        drawn = image["regions"]
+        drawn = drawn.values() if isinstance(drawn, dict) else drawn
+        regions = [(one["shape_attributes"], one.get("region_attributes", {})) for one in drawn]
         entries.append((image["filename"], image.get("file_attributes", {}), regions))
     return _rows(entries, list(document.get("_via_attributes", {}).get("file", {})))
 
@@ -114,8 +114,8 @@ def _rows(entries: list[Entry], declared: list[str]) -> list[Row]:
             "read": is_reviewed(about.get("reviewed", ""), bool(drawn), name) if tracked else True,
             "presumed": not tracked,
         }
-        for side in ("width", "height"):
-            image[f"image_{side}"] = float(about.get(f"image_{side}") or about.get(side) or "nan")
+        for axis in ("width", "height"):
+            image[f"image_{axis}"] = float(about.get(f"image_{axis}") or about.get(axis) or "nan")
         boxes = [_box(shape, name) | {"label": _label(_as_text(more))} for shape, more in drawn]
         rows += [image | box for box in boxes or [{}]]
     return rows
@@ -141,7 +141,7 @@ def _box(shape: dict[str, Any], image: str) -> Row:
     match shape["name"]:
         case "rect":
             x, y, width, height = (float(shape[key]) for key in BOX)
-            # A corner dragged past its opposite leaves a negative side.
+            # A corner dragged past its opposite leaves a negative width or height.
             return around([x, x + width], [y, y + height])
         case "polygon" | "polyline":
             return around(shape["all_points_x"], shape["all_points_y"])

@@ -19,6 +19,7 @@ from cxrflow.data.sheets.spellings import NO_FINDING, labels_in
 from cxrflow.data.sources.faults import require_usable
 from cxrflow.data.sources.ingest import ingest
 from cxrflow.data.sources.settings import DataSettings
+from cxrflow.data.splits import TEST
 from cxrflow.data.store import ImageStore
 from cxrflow.errors import InputError
 
@@ -30,7 +31,7 @@ class ExternalCohort:
     cohort: pd.DataFrame
     """Every row that came in, with the cause of its exclusion."""
     eligible: pd.DataFrame
-    """Those that overlap alone can keep unscored, with `seen` (picture) and `met` (patient)."""
+    """The rows that are scored unless the model has a `known_picture` or `known_patient`."""
     phase: PhaseData
 
 
@@ -41,20 +42,23 @@ def load_external_cohort(
     task: str,
     classes: dict[str, list[str]],
     known: set[str],
-    seen: TrainingFingerprints | None,
-    met: Collection[str],
+    training: TrainingFingerprints | None,
+    training_ids: Collection[str],
 ) -> ExternalCohort:
-    """Patients whom the model has met, by picture or by id, are left out."""
+    """The cohort, without patients who share a picture with `training` or are in `training_ids`."""
     manifest = ingest(data, Path.cwd(), store)
     require_usable(manifest, data.max_excluded, "what `cxrflow check` lists")
     cohort = apply_rules(manifest, rules)
     require_some(cohort)
     _require_known(cohort, known | (NO_FINDING if task == "multilabel" else set()), classes)
 
-    cohort = with_groups(cohort, store).assign(split="test")
+    cohort = with_groups(cohort, store).assign(split=TEST)
     files = cohort.file_hash[cohort.pixel_hash != ""].unique()
-    found = files[seen.find(fingerprints(store, files.tolist())) >= 0] if seen else []
-    cohort = cohort.assign(seen=cohort.file_hash.isin(found), met=cohort.patient_id.isin(met))
+    found = files[training.find(fingerprints(store, files.tolist())) >= 0] if training else []
+    cohort = cohort.assign(
+        known_picture=cohort.file_hash.isin(found),
+        known_patient=cohort.patient_id.isin(training_ids),
+    )
 
     rows = cohort[cohort.excluded == ""]
     targets, causes = classify(rows, classes, cast(Task, task))
@@ -63,10 +67,14 @@ def load_external_cohort(
             cohort, causes.eq(cause).reindex(cohort.index, fill_value=False), cause, f"{words}."
         )
     # A picture that would not be scored is not counted, but it still shows who was trained on.
-    shared = cohort.patient_group.isin(cohort.patient_group[cohort.seen | cohort.met])
+    shared = cohort.patient_group.isin(
+        cohort.patient_group[cohort.known_picture | cohort.known_patient]
+    )
     eligible = cohort[cohort.excluded == ""]
-    by_picture = eligible.patient_group.isin(eligible.patient_group[eligible.seen])
-    eligible = eligible.assign(met=eligible.met | (shared[eligible.index] & ~by_picture))
+    by_picture = eligible.patient_group.isin(eligible.patient_group[eligible.known_picture])
+    eligible = eligible.assign(
+        known_patient=eligible.known_patient | (shared[eligible.index] & ~by_picture)
+    )
     for cause, words in SEEN.items():
         exclude(cohort, shared, cause, f"{words}.")
     rows = cohort[cohort.excluded == ""]

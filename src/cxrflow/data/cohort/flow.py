@@ -59,9 +59,9 @@ def flow(
     ]
 
 
-LISTED = ["image_id", "patient_id", "source", "row", "path", "cause", "detail"]
+EXCLUDED_COLUMNS = ["image_id", "patient_id", "source", "row", "path", "cause", "detail"]
 
 
 def write_excluded(cohort: pd.DataFrame, path: Path) -> None:
     excluded = cohort[cohort.excluded != ""]
-    write_table(excluded.assign(cause=excluded.excluded)[LISTED], path)
+    write_table(excluded.assign(cause=excluded.excluded)[EXCLUDED_COLUMNS], path)

@@ -31,7 +31,7 @@ class Phase(Section):
     """The labels of each class, the positive class last; "*" is every other label. By default,
     one class for each label that three training or validation patients have."""
     cap: dict[str, dict[str, NonNegativeInt]] = Field(default_factory=dict)
-    """For a source and a class, the most radiographs to use, all sides together."""
+    """For a source and a class, the most radiographs to use, all splits together."""
     start: str = "imagenet"
     """The weights to start from: imagenet, an earlier phase's name, or a models:/ URI."""
 
@@ -64,10 +64,10 @@ class PhaseData:
     """Numbered from 0. `label` holds the class, or the classes joined by |."""
     targets: NDArray[np.bool_]
 
-    def side(self, name: str) -> Self:
-        on_side = (self.rows.split == name).to_numpy()
-        rows = self.rows[on_side].reset_index(drop=True)
-        return replace(self, rows=rows, targets=self.targets[on_side])
+    def of_split(self, name: str) -> Self:
+        chosen = (self.rows.split == name).to_numpy()
+        rows = self.rows[chosen].reset_index(drop=True)
+        return replace(self, rows=rows, targets=self.targets[chosen])
 
 
 def write_phase(data: PhaseData, path: Path) -> None:

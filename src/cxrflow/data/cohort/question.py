@@ -20,7 +20,7 @@ from cxrflow.data.sheets.vocabulary import (
     spelling,
 )
 from cxrflow.errors import InputError
-from cxrflow.suggestions import MOST_LISTED
+from cxrflow.suggestions import MOST_LISTED, choose_from
 
 RARE_BELOW = 3
 """A label of fewer patients could be a name or a remark, so it never becomes a class."""
@@ -101,8 +101,8 @@ def settle_question(
     if task == "binary":
         raise InputError(
             "too_many_classes",
-            f"The task is binary, but there are {len(groups)} labels ({listed(patients[common])}). "
-            "Sort them into two under `classes`.",
+            f"The task is binary, but there are {len(groups)} labels "
+            f"({label_counts(patients[common])}). Sort them into two under `classes`.",
         )
     groups.sort(key=lambda group: (not _LISTED_FIRST.match(group[0]), group[0]))
     return Question("multilabel" if several else "multiclass", {own[0]: own for own in groups})
@@ -121,11 +121,10 @@ def find_positive(positive: Sequence[str], groups: list[list[str]]) -> list[str]
     by_key = {spelling(group[0]): group for group in groups}
     keys = {spelling(clean_label(label)): label for label in positive}
     for key in keys.keys() - by_key.keys():
-        choices = ", ".join(group[0] for group in groups[:MOST_LISTED])
         raise InputError(
             "unknown_label",
             f'--positive: "{keys[key]}" is not a label, or too few patients have it. '
-            f"Choose from: {choices or 'none'}.",
+            + choose_from([group[0] for group in groups]),
         )
     return [label for key in keys for label in by_key[key]]
 
@@ -171,7 +170,7 @@ def name_two(negative: list[str], positive: list[str], heading: str) -> Classes:
     return {low: negative, high: positive}
 
 
-def listed(patients: pd.Series) -> str:
+def label_counts(patients: pd.Series) -> str:
     """Labels with their numbers of patients, for the console only: one could be free text."""
     shown = [f'"{label}" ({count:,})' for label, count in patients.head(MOST_LISTED).items()]
     more = len(patients) - len(shown)

@@ -1,4 +1,4 @@
-"""Choose each phase's radiographs and targets. No choice on one side looks at another's labels."""
+"""Choose each phase's radiographs and targets. No choice in one split looks at another's labels."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from cxrflow.data.cohort.question import (
     settle_question,
 )
 from cxrflow.data.cohort.split import SplitSettings
-from cxrflow.data.cohort.strata import lots
+from cxrflow.data.cohort.stratified import hash_order
 from cxrflow.data.cohort.unnamed_labels import (
     describe_unnamed,
     has_rare_label,
@@ -21,7 +21,7 @@ from cxrflow.data.cohort.unnamed_labels import (
 )
 from cxrflow.data.sheets.spellings import has_label, labels_in
 from cxrflow.data.sheets.vocabulary import heading_says_healthy
-from cxrflow.data.splits import FEWEST_PATIENTS
+from cxrflow.data.splits import FEWEST_PATIENTS, TEST, TRAIN, VALIDATION
 from cxrflow.errors import InputError
 from cxrflow.log import log
 from cxrflow.suggestions import require_known
@@ -39,7 +39,7 @@ EXCLUSIONS = {
 def select(
     cohort: pd.DataFrame, phase: Phase, settings: SplitSettings
 ) -> tuple[PhaseData, pd.Series]:
-    """The phase's data, and for each placed row of its sources "" or why it is left out."""
+    """The phase's data, and for each usable row of its sources "" or why it is left out."""
     where = f"phase {phase.name}"
     known = list(cohort.source.unique())
     for source in phase.sources or ():
@@ -60,7 +60,7 @@ def select(
     targets, cause = classify(rows[~rare], classes, task)
     cause = cause.reindex(rows.index, fill_value="rare_label")
     cause[_over_cap(rows[cause == ""], targets, phase, settings)] = "over_cap"
-    data = as_phase(phase.name, task, rows[cause == ""].drop(columns="listed"), targets)
+    data = as_phase(phase.name, task, rows[cause == ""].drop(columns="pinned"), targets)
     _require_patients(data, phase, settings)
     if fate := describe_unnamed(unnamed, question):
         log.info(f"Phase {phase.name}: {fate}")
@@ -106,7 +106,7 @@ def mark_unused(
     used[again.index[~again]] = True
     reason[again.index[again]] = "copy"
     reason = reason[(cohort.excluded == "") & ~used]
-    cohort = cohort.drop(columns="listed")
+    cohort = cohort.drop(columns="pinned")
     cohort.loc[reason.index, "excluded"] = reason
     cohort.loc[reason.index, "detail"] = reason.map({c: f"{w}." for c, w in EXCLUSIONS.items()})
     return cohort
@@ -118,11 +118,11 @@ def _question(phase: Phase, rows: pd.DataFrame) -> Question:
         # Two classes are binary, even if the task still says what it was before two were merged.
         by_number: Task = "binary" if len(classes) == 2 else "multiclass"
         return Question("multilabel" if phase.task == "multilabel" else by_number, classes)
-    seen = rows[rows.split != "test"]
-    headings = set(seen.get("label_heading", pd.Series()).unique())
+    development = rows[rows.split != TEST]
+    headings = set(development.get("label_heading", pd.Series()).unique())
     heading = min(filter(heading_says_healthy, headings), default="")
     try:
-        question = settle_question(seen, heading=heading, task=phase.task)
+        question = settle_question(development, heading=heading, task=phase.task)
     except UncertainPositiveError as error:
         one, other = (f'"{label}": ["{label}"]' for label in error.choices)
         raise InputError(
@@ -131,11 +131,11 @@ def _question(phase: Phase, rows: pd.DataFrame) -> Question:
             f"`classes: {{{one}, {other}}}` or `classes: {{{other}, {one}}}`.",
         ) from None
     except InputError as error:
-        unseen = labels_in(rows.label) - labels_in(rows.label[rows.split == "train"])
-        if error.cause in ("one_class", "too_few_patients") and unseen:
+        untrained = labels_in(rows.label) - labels_in(rows.label[rows.split == TRAIN])
+        if error.cause in ("one_class", "too_few_patients") and untrained:
             raise InputError(
                 "too_few_patients",
-                f'Phase {phase.name}: no patient with the label "{min(unseen)}" is left for '
+                f'Phase {phase.name}: no patient with the label "{min(untrained)}" is left for '
                 "training. Add patients, or check split.kind, split.keep and split.minor_vendors.",
             ) from None
         raise InputError(
@@ -178,24 +178,24 @@ def _over_cap(
     names = {name.lower(): name for name in targets}
     # What a kept split lists comes first, so added data cannot push it out.
     order = rows[["source", "split"]].assign(
-        new=~rows.listed, lot=lots(rows.image_id, settings.seed)
+        new=~rows.pinned, order=hash_order(rows.image_id, settings.seed)
     )
-    order = order.sort_values(["new", "lot"])
+    order = order.sort_values(["new", "order"])
     over: list[int] = []
     for source, caps in phase.cap.items():
         for name, cap in caps.items():
             require_known(name.lower(), names, where=f"phase {phase.name}, cap", what="class")
             capped = order[(order.source == source) & targets.loc[order.index, names[name.lower()]]]
-            for side, room in _shared_out(cap, settings).items():
-                over += list(capped.index[capped.split == side][room:])
+            for split, room in _cap_by_split(cap, settings).items():
+                over += list(capped.index[capped.split == split][room:])
     return over
 
 
-def _shared_out(cap: int, settings: SplitSettings) -> dict[str, int]:
-    """Each side's part of a cap. It is fixed beforehand, so one side's labels cannot move it."""
+def _cap_by_split(cap: int, settings: SplitSettings) -> dict[str, int]:
+    """Each split's part of a cap. It is fixed beforehand, so one split's labels cannot move it."""
     test = min(cap, max(1, round(cap * settings.test)))
     validation = min(cap - test, max(1, round(cap * settings.validation)))
-    return {"train": cap - test - validation, "validation": validation, "test": test}
+    return {TRAIN: cap - test - validation, VALIDATION: validation, TEST: test}
 
 
 def _require_patients(data: PhaseData, phase: Phase, settings: SplitSettings) -> None:
@@ -210,8 +210,8 @@ def _require_patients(data: PhaseData, phase: Phase, settings: SplitSettings) ->
             .groupby("split")
             .patient_group.nunique()
         )
-        if any(counts.get(side, 0) < fewest for side, fewest in FEWEST_PATIENTS.items()):
-            found = ", ".join(f"{counts.get(side, 0)} in {side}" for side in FEWEST_PATIENTS)
+        if any(counts.get(split, 0) < fewest for split, fewest in FEWEST_PATIENTS.items()):
+            found = ", ".join(f"{counts.get(split, 0)} in {split}" for split in FEWEST_PATIENTS)
             needed = ", ".join(map(str, FEWEST_PATIENTS.values()))
             raise InputError(
                 "too_few_patients",
@@ -223,14 +223,14 @@ def _require_patients(data: PhaseData, phase: Phase, settings: SplitSettings) ->
 
 
 def _other_reasons(phase: Phase, settings: SplitSettings, counts: pd.Series) -> str:
-    """The params that may have left a side short, though the data has enough."""
+    """The params that may have left a split short, though the data has enough."""
     reasons = {
         "the phase's cap": phase.cap,
         "split.keep": settings.keep,
         f"split.kind ({settings.kind})": settings.kind != "patient",
         "split.validation": not settings.validation,
         "split.minor_vendors": settings.kind == "patient"
-        and counts.get("test", 0) > counts.get("train", 0) + 1,
+        and counts.get(TEST, 0) > counts.get(TRAIN, 0) + 1,
     }
     named = [reason for reason, applies in reasons.items() if applies]
     return f" Check also {' and '.join(named)}." if named else ""

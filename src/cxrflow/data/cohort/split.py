@@ -1,22 +1,20 @@
-"""Put each patient, with every patient who may be the same person, on one side."""
+"""Assign each patient, with every patient who may be the same person, to one split."""
 
 from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Literal, Self
 
-import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
 from cxrflow.data.cohort.phases import EVERY_OTHER_LABEL
-from cxrflow.data.cohort.shares import assign
-from cxrflow.data.cohort.split_history import kept_sides
-from cxrflow.data.cohort.strata import TEST, TRAIN, VALIDATION
+from cxrflow.data.cohort.split_history import earlier_splits
+from cxrflow.data.cohort.stratified import as_ordered, assign_stratified
 from cxrflow.data.cohort.vendors import minor_vendors
 from cxrflow.data.sheets.spellings import each
 from cxrflow.data.sheets.table import column_name, read_table
-from cxrflow.data.splits import SPLITS
+from cxrflow.data.splits import TEST, TRAIN, VALIDATION
 from cxrflow.errors import InputError
 from cxrflow.section import Section
 from cxrflow.suggestions import require_known
@@ -29,7 +27,7 @@ SPELLINGS = {
 }
 EXCLUSIONS = {
     "on_two_sides": "Its patient, or one who may be the same, is also in validation or test",
-    "held_out": "Due for test, but its patient is kept on another side",
+    "held_out": "Due for test, but its patient is kept in another split",
     "not_held_out": "Its patient is in test, but it is not among those held out",
 }
 
@@ -77,26 +75,26 @@ def minor_in(rows: pd.DataFrame, settings: SplitSettings) -> set[str]:
 
 
 def _by_patient(rows: pd.DataFrame, settings: SplitSettings) -> pd.Series:
-    return rows.vendor.isin(minor_in(rows, settings)).map({True: TEST, False: np.nan})
+    return rows.vendor.isin(minor_in(rows, settings)).map({True: TEST})
 
 
 def _by_name(rows: pd.DataFrame, settings: SplitSettings) -> pd.Series:
     names, wanted = rows[settings.kind].str.lower(), str(settings.hold_out).lower()
     require_known(wanted, set(names.unique()) - {""}, where="split.hold_out", what=settings.kind)
-    return (names == wanted).map({True: TEST, False: np.nan})
+    return (names == wanted).map({True: TEST})
 
 
 def _by_date(rows: pd.DataFrame, settings: SplitSettings) -> pd.Series:
-    return (rows.study_date >= str(settings.test_from)).map({True: TEST, False: np.nan})
+    return (rows.study_date >= str(settings.test_from)).map({True: TEST})
 
 
 def _by_column(rows: pd.DataFrame, settings: SplitSettings) -> pd.Series:
     column = column_name(str(settings.column))
     require_known(column, rows.columns, where="split.column", what="column")
-    return _side_numbers(rows[column].set_axis(rows.image_id), column).set_axis(rows.index)
+    return _split_names(rows[column].set_axis(rows.image_id), column).set_axis(rows.index)
 
 
-# Each kind gives the side it asks for each row, or NaN where it leaves that open.
+# Each kind gives the split that it requests for each row, or NaN where it leaves that open.
 KINDS: dict[str, Callable[[pd.DataFrame, SplitSettings], pd.Series]] = {
     "patient": _by_patient,
     "vendor": _by_name,
@@ -106,21 +104,21 @@ KINDS: dict[str, Callable[[pd.DataFrame, SplitSettings], pd.Series]] = {
 }
 
 
-def _side_numbers(cells: pd.Series, where: str) -> pd.Series:
+def _split_names(cells: pd.Series, where: str) -> pd.Series:
     words = cells.astype(str).str.strip().str.lower()
-    sides = words.map(SPELLINGS).astype(float)
-    unknown = cells[sides.isna() & (words != "")]
+    splits = words.map(SPELLINGS)
+    unknown = cells[splits.isna() & (words != "")]
     if len(unknown):
         raise InputError(
             "unknown_side",
-            f'{where}, at {unknown.index[0]}: "{unknown.iloc[0]}" is not a side of the split. '
+            f'{where}, at {unknown.index[0]}: "{unknown.iloc[0]}" is not a split. '
             "Write train, validation or test.",
         )
-    return sides
+    return splits
 
 
 def read_split(path: Path) -> pd.DataFrame:
-    """An earlier split, with each row's `side` as a number."""
+    """A copy of an out/split.csv. Its `split` is train, validation, test or NaN."""
     table = read_table(path, expected=COLUMNS)
     if missing := [column for column in COLUMNS if column not in table]:
         raise InputError(
@@ -128,8 +126,7 @@ def read_split(path: Path) -> pd.DataFrame:
             f"{path} has no column {missing[0]}. Name a copy of an out/split.csv.",
         )
     cells = table.split.set_axis([f"row {number}" for number in table.index])
-    sides = _side_numbers(cells, str(path)).set_axis(table.index)
-    return table.assign(side=sides, split=sides.map(dict(enumerate(SPLITS))))
+    return table.assign(split=_split_names(cells, str(path)).set_axis(table.index))
 
 
 def split_patients(
@@ -141,16 +138,16 @@ def split_patients(
     classes: Mapping[str, Collection[str]] | None = None,
     annotated: Collection[str] = (),
 ) -> pd.DataFrame:
-    """The cohort with `split` (blank if excluded) and `listed` (the earlier split names the row).
+    """The cohort with `split` (blank if excluded) and `pinned` (`earlier` names the radiograph).
 
     `question_sources` and `classes` are the last phase's. Patients outside those sources only serve
-    earlier phases, which need a test side too, so they are drawn by chance whatever the kind.
-    `annotated` are the hashes of files that are due for test.
+    earlier phases, which need a test set too, so they are drawn by chance whatever the kind.
+    `annotated` are the hashes of files that must go to test.
     """
-    kept, listed = _kept_sides(cohort, earlier)
-    cohort = cohort.assign(listed=listed)
+    kept, pinned = _kept_splits(cohort, earlier)
+    cohort = cohort.assign(pinned=pinned)
     rows = cohort[cohort.excluded == ""]
-    asked = KINDS[settings.kind](rows, settings)
+    asked = as_ordered(KINDS[settings.kind](rows, settings))
     if settings.kind != "patient" and not (asked == TEST).any():
         raise InputError(
             "empty_test",
@@ -158,38 +155,42 @@ def split_patients(
             f"Check {'split.test_from' if settings.kind == 'date' else 'the column'} against the "
             "data, or use kind: patient.",
         )
-    side = kept.groupby(cohort.patient_group).transform("max").loc[rows.index]
-    read = rows.file_hash.isin(annotated) if annotated else pd.Series(False, rows.index)
-    on_top = read | ((asked == TEST) & (settings.kind == "patient"))
-    # A vendor may become minor, or a radiograph be read, after it was placed. It stays placed.
-    stays = on_top & rows.listed & (side < TEST)
-    asked = asked.mask(on_top & ~stays, TEST).mask(stays & (settings.kind == "patient"))
-    wanted = asked.groupby(rows.patient_group).transform("max")
-    side = side.fillna(wanted.where(wanted > TRAIN))
+    split = kept.groupby(cohort.patient_group).transform("max").loc[rows.index]
+    outranked = kept.loc[rows.index] < split
+    is_annotated = rows.file_hash.isin(annotated) if annotated else pd.Series(False, rows.index)
+    extra_test = is_annotated | ((asked == TEST) & (settings.kind == "patient"))
+    # A radiograph keeps its split even if it is annotated later, or its vendor becomes minor.
+    stays = extra_test & rows.pinned & (split < TEST)
+    asked = asked.mask(extra_test & ~stays, TEST).mask(stays & (settings.kind == "patient"))
+    group_asked = asked.groupby(rows.patient_group).transform("max")
+    split = split.fillna(group_asked.where(group_asked > TRAIN))
 
     in_question = rows.source.isin(question_sources or rows.source.unique())
     by_chance = settings.kind in ("patient", "column")
-    untested = wanted.notna() | (_of_any(in_question, rows) & (not by_chance))
-    # The shares are of those who are drawn, the ones that an earlier split placed among them.
-    counted = ~_of_any(on_top, rows) & ~(wanted > TRAIN) & ~(kept.loc[rows.index] < side)
-    drawn = rows.assign(side=side, classes=_classes(rows.label, in_question, classes or {}))
+    never_test = group_asked.notna() | (_of_any(in_question, rows) & (not by_chance))
+    # The shares apply to patients who are drawn at random, now or in an earlier split.
+    counted = ~_of_any(extra_test, rows) & ~(group_asked > TRAIN) & ~outranked
+    drawn = rows.assign(split=split, classes=_classes(rows.label, in_question, classes or {}))
     for pool, test, validation in (
-        (counted & ~untested, settings.test, settings.validation),
-        (counted & untested & (side != TEST), 0, _still_to_validate(rows, wanted, settings)),
+        (counted & ~never_test, settings.test, settings.validation),
+        (counted & never_test & (split != TEST), 0, _validation_share(rows, group_asked, settings)),
     ):
-        if (free := pool & side.isna()).any():
-            sides = assign(drawn[pool], test=test, validation=validation, seed=settings.seed)
-            side[free] = rows.patient_group[free].map(sides)
+        if (free := pool & split.isna()).any():
+            new = assign_stratified(
+                drawn[pool], test=test, validation=validation, seed=settings.seed
+            )
+            split = split.fillna(as_ordered(rows.patient_group.map(new).where(free)))
 
-    cohort["split"] = side.map(dict(enumerate(SPLITS))).reindex(cohort.index, fill_value="")
-    outvoted = (asked < wanted) & (wanted == side) & ~rows.listed
-    foreign = {"patient": False, "date": wanted != TEST, "column": asked < TEST}.get(
+    cohort["split"] = split.astype(str).reindex(cohort.index, fill_value="")
+    overruled = (asked < group_asked) & (group_asked == split) & ~rows.pinned
+    unfit_for_test = {"patient": False, "date": group_asked != TEST, "column": asked < TEST}.get(
         settings.kind, asked != TEST
     )
+    tested = (split == TEST) & in_question & ~_of_any(is_annotated, rows)
     for cause, out in {
-        "not_held_out": (side == TEST) & foreign & in_question & ~_of_any(read, rows),
-        "on_two_sides": outvoted | (kept.loc[rows.index] < side),
-        "held_out": (asked == TEST) & (side < TEST),
+        "not_held_out": tested & unfit_for_test,
+        "on_two_sides": overruled | outranked,
+        "held_out": (asked == TEST) & (split < TEST),
     }.items():
         marks = [cause, f"{EXCLUSIONS[cause]}.", ""]
         cohort.loc[out.index[out], ["excluded", "detail", "split"]] = marks
@@ -216,23 +217,23 @@ def _classes(
     return each(labels, of).astype(str).where(in_question, earlier)
 
 
-def _kept_sides(cohort: pd.DataFrame, earlier: pd.DataFrame | None) -> tuple[pd.Series, pd.Series]:
+def _kept_splits(cohort: pd.DataFrame, earlier: pd.DataFrame | None) -> tuple[pd.Series, pd.Series]:
     if earlier is None:
-        return pd.Series(np.nan, cohort.index), pd.Series(False, cohort.index)
-    kept = kept_sides(cohort, earlier)
-    if kept.side.isna().all():
+        return as_ordered(pd.Series("", cohort.index)), pd.Series(False, cohort.index)
+    kept = earlier_splits(cohort, earlier)
+    if kept.split.isna().all():
         raise InputError(
             "unrelated_split",
-            "params.yaml, split.keep: that file places no patient or radiograph of this study. "
+            "params.yaml, split.keep: that file names no patient or radiograph of this study. "
             "Name a copy of this study's out/split.csv, as it was written.",
         )
-    return kept.side, kept.listed
+    return kept.split, kept.pinned
 
 
-def _still_to_validate(rows: pd.DataFrame, wanted: pd.Series, settings: SplitSettings) -> float:
+def _validation_share(rows: pd.DataFrame, wanted: pd.Series, settings: SplitSettings) -> float:
     """The share drawn for validation among patients who cannot be drawn for test.
 
-    The validation side of the user's column stands as it is, unless it is a token one (Kermany's
+    The validation set of the user's column stands as it is, unless it is a token one (Kermany's
     has 16 images).
     """
     given, untested = (

@@ -8,11 +8,12 @@ from cxrflow.data.cohort.question import (
     Classes,
     Question,
     count_patients,
-    listed,
+    label_counts,
     near_miss_error,
 )
 from cxrflow.data.sheets.spellings import has_label
 from cxrflow.data.sheets.vocabulary import may_mean, near_misses, says_healthy
+from cxrflow.data.splits import TEST
 
 
 def unnamed_labels(rows: pd.DataFrame, question: Question) -> pd.Series:
@@ -28,24 +29,26 @@ def describe_unnamed(patients: pd.Series, question: Question) -> str:
     """What becomes of the labels that no class names, given their numbers of patients."""
     if patients.empty:
         return ""
-    if taker := _takes_the_rest(question.classes):
-        return f'"*" puts these labels (patients) in the class {taker}: {listed(patients)}.'
+    if catch_all := _catch_all_class(question.classes):
+        return (
+            f'"*" puts these labels (patients) in the class {catch_all}: {label_counts(patients)}.'
+        )
     fate = "A radiograph with only these, or with a rare one, goes to out/excluded.csv."
     if question.task == "multilabel":
         fate = "They are negative for every class, or go to out/excluded.csv if they are rare."
-    return f"No class has these labels (patients): {listed(patients)}. {fate}"
+    return f"No class has these labels (patients): {label_counts(patients)}. {fate}"
 
 
-def _takes_the_rest(classes: Classes) -> str | None:
+def _catch_all_class(classes: Classes) -> str | None:
     return next((name for name, own in classes.items() if EVERY_OTHER_LABEL in own), None)
 
 
 def require_no_near_miss(unnamed: list[str], classes: Classes, phase: Phase) -> None:
     """A misspelled label would be lost, or "*" would put it in the wrong class."""
-    taker = _takes_the_rest(classes)
-    named = {label for name, own in classes.items() if name != taker for label in own}
+    catch_all = _catch_all_class(classes)
+    named = {label for name, own in classes.items() if name != catch_all for label in own}
     misses = near_misses(unnamed, named)
-    if taker:
+    if catch_all:
         misses += [(one, own) for one in unnamed for own in sorted(named) if may_mean(one, own)]
     for label, other in misses:
         raise near_miss_error(
@@ -58,9 +61,9 @@ def require_no_near_miss(unnamed: list[str], classes: Classes, phase: Phase) -> 
 
 def has_rare_label(rows: pd.DataFrame, unnamed: pd.Series, question: Question) -> pd.Series:
     """Rows with a rare label that no class takes. Test labels count for test rows alone."""
-    if _takes_the_rest(question.classes):
+    if _catch_all_class(question.classes):
         return pd.Series(False, index=rows.index)
-    in_test = rows.split == "test"
-    seen = count_patients(rows[~in_test]).reindex(unnamed.index, fill_value=0)
+    in_test = rows.split == TEST
+    outside = count_patients(rows[~in_test]).reindex(unnamed.index, fill_value=0)
     rare_in_all = has_label(rows.label, unnamed.index[unnamed < RARE_BELOW])
-    return rare_in_all.where(in_test, has_label(rows.label, seen.index[seen < RARE_BELOW]))
+    return rare_in_all.where(in_test, has_label(rows.label, outside.index[outside < RARE_BELOW]))

@@ -35,7 +35,7 @@ def pair_spots(
 
 
 def align(places: np.ndarray, other_places: np.ndarray, flip: int) -> Alignment | None:
-    """The map that takes most spots (n, 2) to their partners, by RANSAC, if a plausible one does."""
+    """The map that takes most spots (n, 2) to their partners, by RANSAC, if it is plausible."""
     if flip & MIRRORED:
         other_places = np.c_[SIZE - 1 - other_places[:, 0], other_places[:, 1]]
     warp, inliers = cv2.estimateAffine2D(

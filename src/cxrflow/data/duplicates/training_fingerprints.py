@@ -115,7 +115,7 @@ class TrainingFingerprints:
 
     @cached_property
     def _indexes(self) -> list[SpotIndex]:
-        live = self.places.any(axis=2)
+        live = self.places.max(axis=2) > 0
         return [SpotIndex(self.codes, live, seed) for seed in range(INDEXES)]
 
 

@@ -80,8 +80,8 @@ def shade(stored: Stored, dataset: Dataset, size: int | None) -> Pixels:
     values = _modality(np.nan_to_num(values), dataset)
     shades = _values_of_interest(values, dataset)
     if shades is None:
-        seen = values[_occurs(codes, len(values)) & ~padding]
-        shades = stretch(values, seen.min(), seen.max()) if len(seen) else np.zeros(len(values))
+        used = values[_occurs(codes, len(values)) & ~padding]
+        shades = stretch(values, used.min(), used.max()) if len(used) else np.zeros(len(values))
     return look_up(np.where(padding, 0, to_bytes(_presentation(shades, dataset))), codes)
 
 

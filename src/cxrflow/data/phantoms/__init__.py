@@ -10,10 +10,10 @@ from joblib import cpu_count
 
 from cxrflow import atomic
 from cxrflow.data.phantoms.chest import draw_chest
-from cxrflow.data.phantoms.dice import Dice, Field
 from cxrflow.data.phantoms.files import Attributes, dicom_bytes, mask_bytes
 from cxrflow.data.phantoms.outlines import outline
 from cxrflow.data.phantoms.people import Patient, Vendor, enrol, read
+from cxrflow.data.phantoms.random_stream import Field, RandomStream
 from cxrflow.errors import InputError
 from cxrflow.outputs import output_folder
 from cxrflow.progress import progress
@@ -61,50 +61,50 @@ def draw_phantoms(folder: Path, *, patients: int = PATIENTS, seed: int = 0, size
 
 
 def _exposures(patient: Patient, seed: int) -> list[Exposure]:
-    dice = Dice(seed, patient.patient_id, "visits")
-    day, exposures = date(2020, 1, 1) + timedelta(dice.between(0, 700)), []
+    rng = RandomStream(seed, patient.patient_id, "visits")
+    day, exposures = date(2020, 1, 1) + timedelta(rng.between(0, 700)), []
     for number in range(1, patient.images + 1):
-        view = dice.pick(("PA", "PA", "AP"))
+        view = rng.pick(("PA", "PA", "AP"))
         exposures.append(Exposure(patient, f"{patient.patient_id}_{number}", day, view))
-        day += timedelta(dice.between(1, 5))
+        day += timedelta(rng.between(1, 5))
     return exposures
 
 
 def _draw(exposure: Exposure, folder: Path, seed: int, size: int) -> dict[str, list[tuple]]:
     """Write one radiograph and its lung mask, and return its rows of each table."""
-    who, dice = exposure.patient, Dice(seed, exposure.name)
-    width = size * dice.between(82, 102) // 100
+    who, rng = exposure.patient, RandomStream(seed, exposure.name)
+    width = size * rng.between(82, 102) // 100
     chest = draw_chest(
         f"{seed}/{who.patient_id}",
         f"{seed}/{exposure.name}",
-        shape=(width * dice.pick((95, 104, 107, 110)) // 100, width),
+        shape=(width * rng.pick((95, 104, 107, 110)) // 100, width),
         label=who.label,
-        severity=who.severity * dice.between(75, 125) // 100,
+        severity=who.severity * rng.between(75, 125) // 100,
         view=exposure.view,
     )
     path, mask = f"images/{exposure.name}.dcm", f"masks/{exposure.name}.png"
-    attributes = _header(exposure, dice) | _pixels(chest.attenuation, who.vendor, dice)
+    attributes = _header(exposure, rng) | _pixels(chest.attenuation, who.vendor, rng)
     (folder / path).write_bytes(dicom_bytes(attributes))
     (folder / mask).write_bytes(mask_bytes(chest.lungs))
     about = (who.vendor.name, who.site, exposure.view, who.sex, who.age, exposure.day)
     return {
         "manifest": [(path, who.patient_id, who.label, *about, mask)],
         "boxes": [(path, *box) for box in chest.boxes],
-        "calls": [(path, *call) for call in read(who, dice).items()],
+        "calls": [(path, *call) for call in read(who, rng).items()],
         "reader_boxes": [(path, *row) for row in outline(chest, who.label, exposure.name)],
     }
 
 
-def _header(exposure: Exposure, dice: Dice) -> Attributes:
+def _header(exposure: Exposure, rng: RandomStream) -> Attributes:
     patient, vendor = exposure.patient, exposure.patient.vendor
     return {
         "ImageType": "ORIGINAL\\PRIMARY",
         "SOPClassUID": SOP_CLASSES[vendor.modality],
-        "SOPInstanceUID": dice.uid(),
-        "StudyInstanceUID": dice.uid(),
-        "SeriesInstanceUID": dice.uid(),
+        "SOPInstanceUID": rng.uid(),
+        "StudyInstanceUID": rng.uid(),
+        "SeriesInstanceUID": rng.uid(),
         "StudyDate": f"{exposure.day:%Y%m%d}",
-        "StudyTime": f"{dice.between(7, 19):02d}{dice.between(0, 59):02d}00",
+        "StudyTime": f"{rng.between(7, 19):02d}{rng.between(0, 59):02d}00",
         "AccessionNumber": f"A{exposure.name[1:].replace('_', '')}",
         "Modality": vendor.modality,
         "Manufacturer": vendor.name,
@@ -116,15 +116,15 @@ def _header(exposure: Exposure, dice: Dice) -> Attributes:
         "PatientAge": f"{patient.age:03d}Y",
         "BodyPartExamined": "CHEST",
         "ViewPosition": exposure.view,
-        "KVP": vendor.kvp + 5 * dice.between(-1, 1),
-        "ExposureInuAs": 100 * dice.between(12, 40),
+        "KVP": vendor.kvp + 5 * rng.between(-1, 1),
+        "ExposureInuAs": 100 * rng.between(12, 40),
     }
 
 
-def _pixels(attenuation: Field, vendor: Vendor, dice: Dice) -> Attributes:
+def _pixels(attenuation: Field, vendor: Vendor, rng: RandomStream) -> Attributes:
     """The exposure's own contrast and brightness, then the vendor's curve, depth and polarity."""
     top = (1 << vendor.bits) - 1
-    shade = attenuation.astype(np.int64) * dice.between(60, 72) + dice.between(1000, 5000)
+    shade = attenuation.astype(np.int64) * rng.between(60, 72) + rng.between(1000, 5000)
     shade = np.clip(shade, 0, 65535)
     shade += shade * (65535 - shade) * vendor.curve >> 24
     values = shade >> (16 - vendor.bits)

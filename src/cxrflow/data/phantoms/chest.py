@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cxrflow.data.phantoms.dice import Dice, Field
+from cxrflow.data.phantoms.random_stream import Field, RandomStream
 
 Box = tuple[int, int, int, int]
 
@@ -25,7 +25,7 @@ def draw_chest(
     patient: str, exposure: str, *, shape: tuple[int, int], label: str, severity: int, view: str
 ) -> Chest:
     """`patient` seeds the anatomy and the disease; `exposure` the pose, breath and noise."""
-    body, shot = Dice(patient, "body"), Dice(exposure, "shot")
+    body, shot = RandomStream(patient, "body"), RandomStream(exposure, "shot")
     x, y = _pose(shape, body, shot)
     half_width = body.between(340, 400)
     base = body.between(540, 610) + shot.between(-45, 45)
@@ -45,7 +45,7 @@ def draw_chest(
     # The lungs stretch with the breath, so their markings slide behind the ribs.
     lung_x, lung_y = x * 370 // half_width - turn, y * 580 // base
     opacities = OPACITIES[label](
-        lung_x, lung_y, Dice(patient, "disease"), Dice(exposure, "disease")
+        lung_x, lung_y, RandomStream(patient, "disease"), RandomStream(exposure, "disease")
     )
     opacities = [_both(opacity, lungs) for opacity in opacities]
     inside = _markings(lung_x, lung_y, body, shot) + sum(opacities) * severity // 256
@@ -66,7 +66,7 @@ def draw_chest(
     return Chest(attenuation, lungs > 128, [box for each in opacities if (box := _box(each > 64))])
 
 
-def _pose(shape: tuple[int, int], body: Dice, shot: Dice) -> tuple[Field, Field]:
+def _pose(shape: tuple[int, int], body: RandomStream, shot: RandomStream) -> tuple[Field, Field]:
     """Each pixel's place in the body, which is off centre, tilted and bent a little."""
     rows, columns = np.indices(shape, np.int32)
     span = body.between(960, 1030) + shot.between(-40, 40)
@@ -103,9 +103,9 @@ def _oval(
     return _ramp(256 - (across * across + down * down >> 8), edge)
 
 
-def _clouds(x: Field, y: Field, grain: int, dice: Dice) -> Field:
+def _clouds(x: Field, y: Field, grain: int, rng: RandomStream) -> Field:
     """Smooth noise from -128 to 127: a 32 x 32 lattice, repeated and interpolated."""
-    lattice = np.pad(dice.field(32, 32), (0, 1), "wrap").ravel()
+    lattice = np.pad(rng.field(32, 32), (0, 1), "wrap").ravel()
     x, y = x * 256 // grain, y * 256 // grain
     at, right, down = (y >> 8 & 31) * 33 + (x >> 8 & 31), _ramp(x & 255, 256), _ramp(y & 255, 256)
     upper, lower = (
@@ -123,31 +123,33 @@ def _diaphragm(x: Field, base: int, half_width: int) -> Field:
     )
 
 
-def _flesh(x: Field, y: Field, half_width: int, body: Dice) -> Field:
+def _flesh(x: Field, y: Field, half_width: int, body: RandomStream) -> Field:
     flank = half_width + body.between(55, 100) + np.clip(260 - y, 0, 200) // 2 - abs(x)
     shoulder = y + 135 - abs(x) // 5 + np.clip(170 - abs(x), 0, 100) ** 2 // 45
     return _both(_ramp(flank, 90), _ramp(shoulder, 110))
 
 
-def _bones(x: Field, y: Field, cage: Field, half_width: int, body: Dice, shot: Dice) -> Field:
-    side = abs(x)
+def _bones(
+    x: Field, y: Field, cage: Field, half_width: int, body: RandomStream, shot: RandomStream
+) -> Field:
+    lateral = abs(x)
     gap, sag = body.between(62, 76) + shot.between(-3, 3), shot.between(330, 520)
-    behind = (y + body.between(0, 60) - (side - 130) ** 2 // sag + side // 12) % gap
-    front = (y + shot.between(0, 80) + (side - 60) ** 2 // 420) % (gap + 20)
+    behind = (y + body.between(0, 60) - (lateral - 130) ** 2 // sag + lateral // 12) % gap
+    front = (y + shot.between(0, 80) + (lateral - 60) ** 2 // 420) % (gap + 20)
     ribs = _ramp(17 - abs(behind - 30), 9) * body.between(45, 70) + _ramp(
         18 - abs(front - 30), 14
-    ) * (np.clip(side - 120, 0, 220) // 7)
-    cage_wall = _oval(side, y, (105, 520), (half_width - 80, 545), edge=26, square=True)
+    ) * (np.clip(lateral - 120, 0, 220) // 7)
+    cage_wall = _oval(lateral, y, (105, 520), (half_width - 80, 545), edge=26, square=True)
     ribs = _both((ribs >> 8) + (256 - cage) // 5, _both(cage_wall, _ramp(760 - y, 260)))
-    collar = body.between(95, 115) + shot.between(-22, 22) - side * shot.between(35, 75) // 256
+    collar = body.between(95, 115) + shot.between(-22, 22) - lateral * shot.between(35, 75) // 256
     clavicles = _both(
-        _ramp(17 - abs(y - collar), 9), _both(_ramp(side - 30, 20), _ramp(400 - side, 90))
+        _ramp(17 - abs(y - collar), 9), _both(_ramp(lateral - 30, 20), _ramp(400 - lateral, 90))
     )
-    spine = _both(_ramp(36 - side, 12), 170 + _ramp(abs(y % 46 - 23), 9) // 3)
+    spine = _both(_ramp(36 - lateral, 12), 170 + _ramp(abs(y % 46 - 23), 9) // 3)
     return ribs + (clavicles * 85 + spine * 70 >> 8)
 
 
-def _markings(x: Field, y: Field, body: Dice, shot: Dice) -> Field:
+def _markings(x: Field, y: Field, body: RandomStream, shot: RandomStream) -> Field:
     """Vessels that fan out from each hilum and thin toward the wall, over a patchy background."""
     across, down = abs(x) - 40, y - body.between(255, 300)
     reach = np.maximum(abs(across), abs(down)) + np.minimum(abs(across), abs(down)) * 3 // 8
@@ -158,7 +160,7 @@ def _markings(x: Field, y: Field, body: Dice, shot: Dice) -> Field:
     return vessels + _ramp(170 - reach, 150) * 90 // 256 + patches // 128
 
 
-def _lobar(x: Field, y: Field, disease: Dice, shot: Dice) -> list[Field]:
+def _lobar(x: Field, y: Field, disease: RandomStream, shot: RandomStream) -> list[Field]:
     """One dense opacity."""
     side = disease.pick((-1, -1, 1))
     centre = (side * disease.between(190, 255), disease.between(170, 450 if side < 0 else 350))
@@ -167,7 +169,7 @@ def _lobar(x: Field, y: Field, disease: Dice, shot: Dice) -> list[Field]:
     return [_oval(x + ragged, y - ragged, centre, radii, edge=190) * 2]
 
 
-def _patchy(x: Field, y: Field, disease: Dice, shot: Dice) -> list[Field]:
+def _patchy(x: Field, y: Field, disease: RandomStream, shot: RandomStream) -> list[Field]:
     """A faint, mottled opacity along the wall of each lung."""
     mottle = np.clip(170 + 3 * _clouds(x, y, 36, shot) // 2, 20, 300)
     opacities = []

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from cxrflow.data.phantoms.dice import Dice
+from cxrflow.data.phantoms.random_stream import RandomStream
 
 
 @dataclass(frozen=True)
@@ -47,29 +47,29 @@ READERS = {
 
 
 def enrol(count: int, seed: int) -> list[Patient]:
-    """Labels are dealt in turn down the sorted list, so vendor, site, sex and age tell nothing."""
-    patients = [_patient(number, Dice(seed, number)) for number in range(1, count + 1)]
+    """Labels alternate down the sorted list, so vendor, site, sex and age tell nothing."""
+    patients = [_patient(number, RandomStream(seed, number)) for number in range(1, count + 1)]
     patients.sort(key=lambda p: (p.vendor.name, p.site, p.sex, p.age))
-    dealt = [replace(p, label=LABELS[at % len(LABELS)]) for at, p in enumerate(patients)]
-    return sorted(dealt, key=lambda p: p.patient_id)
+    labelled = [replace(p, label=LABELS[at % len(LABELS)]) for at, p in enumerate(patients)]
+    return sorted(labelled, key=lambda p: p.patient_id)
 
 
-def _patient(number: int, dice: Dice) -> Patient:
+def _patient(number: int, rng: RandomStream) -> Patient:
     return Patient(
         patient_id=f"P{number:04d}",
         vendor=MAJOR_VENDORS[number % 4] if number % 25 else MINOR_VENDOR,
-        site=dice.pick(SITES),
-        sex=dice.pick("FM"),
-        age=dice.between(18, 90),
-        images=dice.pick((1, 2, 2, 2, 2, 2, 2, 3, 3, 4)),
-        severity=dice.between(*SEVERITY),
+        site=rng.pick(SITES),
+        sex=rng.pick("FM"),
+        age=rng.between(18, 90),
+        images=rng.pick((1, 2, 2, 2, 2, 2, 2, 3, 3, 4)),
+        severity=rng.between(*SEVERITY),
     )
 
 
-def read(patient: Patient, dice: Dice) -> dict[str, int]:
+def read(patient: Patient, rng: RandomStream) -> dict[str, int]:
     """Each reader's call on one radiograph. All of them miss the fainter opacities more often."""
     ease = 30 * (2 * patient.severity - sum(SEVERITY)) // (2 * (SEVERITY[1] - SEVERITY[0]))
     return {
-        reader: int(dice.between(0, 99) < (hit + ease if patient.label == "viral" else 100 - clear))
+        reader: int(rng.between(0, 99) < (hit + ease if patient.label == "viral" else 100 - clear))
         for reader, (hit, clear) in READERS.items()
     }

@@ -23,14 +23,14 @@ def exclude_contradictions(rows: pd.DataFrame, where: Path) -> None:
         exclude_groups(
             rows, differing, same, column, cause, f"{where}: one radiograph has two {what}"
         )
-    listed = rows[rows["path"].ne("") & rows["excluded"].eq("")]
+    files = rows[rows["path"].ne("") & rows["excluded"].eq("")]
     # The copy that stays is one with a label.
-    listed = listed.iloc[listed["label"].eq("").argsort(kind="stable")]
-    first = listed.groupby("path")["row"].transform("first").astype(str)
-    detail = (f"{where}, row " + listed["row"].astype(str) + ": " + listed["listed_as"]) + (
+    files = files.iloc[files["label"].eq("").argsort(kind="stable")]
+    first = files.groupby("path")["row"].transform("first").astype(str)
+    detail = (f"{where}, row " + files["row"].astype(str) + ": " + files["listed_as"]) + (
         " is also in row " + first + ". Remove one."
     )
-    again = listed.duplicated("path").reindex(rows.index, fill_value=False)
+    again = files.duplicated("path").reindex(rows.index, fill_value=False)
     exclude(rows, again, "repeated_row", detail)
     named = rows[rows["excluded"].eq("")]
     shared = named[named.duplicated("image_id", keep=False)]

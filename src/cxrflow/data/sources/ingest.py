@@ -53,18 +53,18 @@ def _ingest_source(
     source: Source, root: Path, store: ImageStore, date_order: DateOrder | None
 ) -> pd.DataFrame:
     layout, where = open_source(source, root)
-    listed = layout.rows(where, source)
+    entries = layout.rows(where, source)
     # Sheets are read first, so that a fault in one shows before any file is decoded.
     if source.labels:
         where = root / source.labels
         sheet = read_labels(where, source)
         rows = read_values(sheet, where, source.values, date_order)
     else:
-        rows = read_values(listed, where, source.values, date_order, strict=not layout.public)
-    files = _decode(listed, layout, source, store)
+        rows = read_values(entries, where, source.values, date_order, strict=not layout.public)
+    files = _decode(entries, layout, source, store)
     if source.labels:
         other = files["excluded"].eq("other_file")
-        rows = pd.concat([match_sheet(rows, files[~other], where, source), listed[other]])
+        rows = pd.concat([match_sheet(rows, files[~other], where, source), entries[other]])
     rows = _filled(rows.reset_index(drop=True))
     of_files = _filled(rows[["path"]].merge(files.drop_duplicates("path"), "left", "path"))
     rows = _with_headers(rows, of_files, where)
@@ -76,16 +76,16 @@ def _ingest_source(
 
 
 def _decode(
-    listed: pd.DataFrame, layout: Layout, source: Source, store: ImageStore
+    entries: pd.DataFrame, layout: Layout, source: Source, store: ImageStore
 ) -> pd.DataFrame:
     """What each listed file says of itself, or why it cannot be read."""
-    paths = [path for path in listed["path"].unique().tolist() if path]
+    paths = [path for path in entries["path"].unique().tolist() if path]
     decoded = store.add([Path(path) for path in paths]).assign(path=paths)
-    files = _filled(listed[["path", "listed_as"]].join(decoded.set_index("path"), on="path"))
+    files = _filled(entries[["path", "listed_as"]].join(decoded.set_index("path"), on="path"))
     cause, name = files["excluded"], files["listed_as"]
     if layout.public:
         files["excluded"] = cause.replace("missing_file", "not_downloaded")
-    elif "row" not in listed:
+    elif "row" not in entries:
         # Nobody listed these as radiographs, so a report or a CT among them is no fault.
         suffix = name.str.extract(PICTURE_SUFFIX)[0].str.lower()
         other = (

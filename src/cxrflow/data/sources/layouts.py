@@ -95,8 +95,8 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
         raise InputError("missing_file", f"{found}: none of its radiographs is there.{first}{mend}")
     rows = sheet if source.labels else present
     cells = to_labels(rows["label"], {}).astype(str)
-    seen = labels_in(cells)
-    if name == "folders" and len(seen) < 2:
+    present = labels_in(cells)
+    if name == "folders" and len(present) < 2:
         raise InputError(
             "no_labels",
             f"{found} has no two folders of radiographs to take as classes. Give its label sheet "
@@ -110,7 +110,7 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
     classes = {
         name: kept
         for name, members in (layout.classes or {}).items()
-        if (kept := [label for label in members if label in seen | {"*"}])
+        if (kept := [label for label in members if label in present | {"*"}])
     }
     patients = rows.get("patient_id", pd.Series("", rows.index))
     if not source.labels and source.patient_pattern:

@@ -7,19 +7,7 @@ from pydantic import Field, field_validator
 
 from cxrflow.data.sheets.dates import DateOrder
 from cxrflow.section import Section
-
-LayoutName = Literal[
-    "manifest",
-    "export",
-    "folders",
-    "kermany",
-    "cohen",
-    "hannover",
-    "nih",
-    "rsna",
-    "chexpert",
-    "nlm",
-]
+from cxrflow.suggestions import suggest
 
 
 class Source(Section):
@@ -29,7 +17,7 @@ class Source(Section):
     """A manifest, or a folder. A relative path starts from the study."""
     labels: str | None = None
     """The label sheet for the radiographs under `path`."""
-    layout: LayoutName | None = None
+    layout: str | None = None
     """How the source is arranged. By default it is recognised from its files."""
     columns: dict[str, str] = Field(default={})
     """Your sheet's name for each column, such as `{patient_id: MRN, label: PCR result}`."""
@@ -51,6 +39,15 @@ class Source(Section):
     """What CheXpert's uncertain findings become."""
     findings: tuple[str, ...] = ()
     """The CheXpert findings to read; by default all. Doubt about any other is then no obstacle."""
+
+    @field_validator("layout")
+    @classmethod
+    def _has_an_importer(cls, layout: str | None) -> str | None:
+        from cxrflow.data.sources.importers import LAYOUTS  # Importers import this module.
+
+        if layout is not None and layout not in LAYOUTS:
+            raise ValueError(f'there is no layout "{layout}". {suggest(layout, LAYOUTS)}')
+        return layout
 
     @field_validator("values", mode="before")
     @classmethod
@@ -82,7 +79,7 @@ class DataSettings(Section):
     sources: dict[str, Source] = Field(default={"data": Source(path="data")}, min_length=1)
     """The sources, each under a name of your choice."""
     size: int = Field(default=256, ge=32, le=2048)
-    """Side of the stored images, in pixels."""
+    """Width and height of the stored images, in pixels."""
     date_order: DateOrder | None = None
     """How to read 03/04/2020 when no row of its column settles it."""
     max_excluded: float = Field(default=0.02, ge=0, le=1)

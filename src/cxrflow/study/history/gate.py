@@ -114,7 +114,7 @@ def _reuse(registry: Registry, verdict: Judged | None) -> Reuse:
     cohort = pd.read_parquet(
         study.cohort, columns=["patient_id", "patient_group", "file_hash", "pixel_hash"]
     )
-    tested = read_phase(study.phase_file(study.params.phases[-1].name)).side(TEST).rows
+    tested = read_phase(study.phase_file(study.params.phases[-1].name)).of_split(TEST).rows
     return count_reuse(
         registry.history, cohort, set(tested.patient_group), study.local_test_sets, verdict
     )

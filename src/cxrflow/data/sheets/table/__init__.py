@@ -47,14 +47,14 @@ def read_table(path: Path | str, *, expected: Collection[str] = ()) -> pd.DataFr
 
 
 def _column_names(header: pd.Series, path: Path, expected: set[str]) -> list[str]:
-    names, seen = [], Counter[str]()
+    names, counts = [], Counter[str]()
     for position, cell in header.items():
         name = column_name(cell) or f"column_{position + 1}"
-        seen[name] += 1
-        if seen[name] > 1 and name in expected:
+        counts[name] += 1
+        if counts[name] > 1 and name in expected:
             raise InputError("repeated_column", f'{path} has two columns "{name}". Rename one.')
-        while seen[name] > 1:  # "a.2" may be taken too.
-            name = f"{name}.{seen[name]}"
-            seen[name] += 1
+        while counts[name] > 1:  # "a.2" may be taken too.
+            name = f"{name}.{counts[name]}"
+            counts[name] += 1
         names.append(name)
     return names

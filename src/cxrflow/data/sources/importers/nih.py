@@ -7,10 +7,11 @@ import pandas as pd
 from cxrflow.data.sources.files import list_files
 from cxrflow.data.sources.importers.layout import NORMAL_OR_NOT, Layout, read_published
 from cxrflow.data.sources.settings import Source
+from cxrflow.data.splits import TEST, TRAIN
 from cxrflow.errors import InputError
 
 ENTRIES = "Data_Entry_2017*.csv"
-SPLITS = {"train_val_list.txt": "train", "test_list.txt": "test"}
+SPLIT_LISTS = {"train_val_list.txt": TRAIN, "test_list.txt": TEST}
 
 
 def patient_of(image_index: pd.Series) -> pd.Series:
@@ -28,8 +29,8 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
     # One copy keeps all in images/, another in images_001/images/ and so on.
     files = {Path(path).name: path for path in list_files(folder)["path"].tolist()}
     splits = {
-        image: side
-        for listing, side in SPLITS.items()
+        image: split
+        for listing, split in SPLIT_LISTS.items()
         if (folder / listing).is_file()
         for image in (folder / listing).read_text(encoding="utf-8").split()
     }
@@ -48,6 +49,6 @@ def _rows(folder: Path, source: Source) -> pd.DataFrame:
 LAYOUT = Layout(
     lambda folder: any(folder.glob(ENTRIES)),
     _rows,
-    (ENTRIES, *SPLITS),
+    (ENTRIES, *SPLIT_LISTS),
     classes=NORMAL_OR_NOT,
 )

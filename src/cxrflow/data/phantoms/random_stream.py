@@ -11,16 +11,16 @@ T = TypeVar("T")
 Field = NDArray[np.int32]
 
 
-class Dice:
+class RandomStream:
     """A stream named by its arguments: SHAKE-128 of the name and a counter."""
 
     def __init__(self, *name: object) -> None:
         self._name = "/".join(map(str, name))
-        self._throws = 0
+        self._draws = 0
 
     def _bytes(self, count: int) -> bytes:
-        self._throws += 1
-        return hashlib.shake_128(f"{self._name}#{self._throws}".encode()).digest(count)
+        self._draws += 1
+        return hashlib.shake_128(f"{self._name}#{self._draws}".encode()).digest(count)
 
     def between(self, low: int, high: int) -> int:
         """From low to high, both included."""

@@ -1,4 +1,4 @@
-"""Shares and sides as data is added."""
+"""Shares and splits as data is added."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cxrflow.data.cohort.split import COLUMNS, SplitSettings, split_patients
-from cxrflow.data.cohort.strata import deal
+from cxrflow.data.cohort.stratified import first_draw
 from cxrflow.data.splits import SPLITS
 
 KINDS = {
@@ -22,7 +22,7 @@ CLASSES = {"other": ["*"], "ill": ["a", "b"]}
 
 
 def as_earlier(rows):
-    return rows[COLUMNS].assign(side=rows.split.map(SPLITS.index))
+    return rows[COLUMNS]
 
 
 def largest_miss(rows, classes, shares):
@@ -88,8 +88,8 @@ def test_added_patients_make_up_for_a_kept_split_that_is_off_its_shares(cohort_o
 def test_a_first_draw_is_that_of_earlier_releases_unless_it_misses_a_share(cohort_of, seed, n):
     rng = np.random.default_rng(seed)
     cohort = cohort_of(label=rng.choice([*"abc"], n), source=rng.choice([*"wxyz"], n))
-    dealt = deal(cohort, test=0.2, validation=0.1, seed=seed)
-    before = cohort.assign(split=cohort.patient_id.map(dealt).map(dict(enumerate(SPLITS))))
+    drawn = first_draw(cohort, test=0.2, validation=0.1, seed=seed)
+    before = cohort.assign(split=cohort.patient_id.map(drawn))
     rows, shares = split_patients(cohort, SplitSettings(seed=seed)), [0.7, 0.1, 0.2]
     assert largest_miss(rows, rows.label, shares) <= 1 + 1e-9
     if largest_miss(before, before.label, shares) <= 1 + 1e-9:
