@@ -42,7 +42,7 @@ def test_unlabelled_training_files_in_the_folder_are_not_counted_as_overlap(hosp
     sheet, visit = hospital
     trained = sheet.patient_id.isin(sheet.patient_id.unique()[:12])
     visitors = visit(~trained, trained)
-    assert visitors.cohort.seen.sum() >= trained.sum()
+    assert visitors.cohort.known_picture.sum() >= trained.sum()
     assert len(visitors.eligible) == len(visitors.phase.rows) > 0
     assert not visitors.eligible.known_picture.any() and not visitors.eligible.known_patient.any()
 
