@@ -10,6 +10,7 @@ from cxrflow import InputError
 from cxrflow.models.catalog import BACKBONES
 from cxrflow.models.classifier import Classifier, ClassifierDesign, count_parameters, share_kept
 from cxrflow.models.preprocessing import Preprocessing
+from cxrflow.models.pretrained import imagenet_revision
 from cxrflow.models.storage import load_network, save_network, write_tensors
 
 EVERY_CUT = [(name, cut) for name, row in BACKBONES.items() for cut in (None, *row.cuts)]
@@ -74,6 +75,28 @@ def test_weights_that_cannot_be_downloaded_are_never_replaced_by_random_ones(tmp
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(InputError, match="could not be downloaded"):
         Classifier(design("resnet18"), "imagenet")
+
+
+def test_imagenet_weights_are_fetched_at_their_pinned_commit(monkeypatch):
+    asked, download = [], timm.models._hub.hf_hub_download
+
+    def recording(*arguments, **options):
+        asked.append(options["revision"])
+        return download(*arguments, **options)
+
+    monkeypatch.setattr(timm.models._hub, "hf_hub_download", recording)
+    Classifier(design("mobilenet_v2", "blocks.2"), "imagenet")
+    assert asked == [BACKBONES["mobilenet_v2"].revision] == [imagenet_revision("mobilenet_v2")]
+
+
+def test_weights_without_a_pinned_commit_are_known_by_their_content(monkeypatch):
+    published = timm.create_model("regnetx_002").state_dict()
+    monkeypatch.setattr(timm.models._builder, "load_state_dict_from_hf", lambda *_, **__: published)
+    revision = imagenet_revision.__wrapped__
+    before = revision("regnetx_002")
+    assert revision("regnetx_002") == before
+    published["stem.conv.weight"][0, 0, 0, 0] += 1
+    assert revision("regnetx_002") != before
 
 
 @pytest.mark.parametrize(

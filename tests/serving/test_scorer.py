@@ -46,3 +46,13 @@ def test_a_file_that_fails_in_the_model_gets_an_error_row(scored, monkeypatch):
 
     monkeypatch.setattr(type(scorer.predictor), "__call__", failing)
     assert_only_the_second_fails(scored, "it could not be scored")
+
+
+def test_each_file_gets_its_own_result_in_order_and_a_heat_map_if_it_was_scored(scored, tmp_path):
+    scorer, files, before = scored
+    paths = [files[2], tmp_path / "absent.png", files[0], files[2]]
+    (results,) = scorer.score_files(paths, maps=True)
+    assert [result.path for result in results] == paths
+    assert [result.heat_map is None for result in results] == [False, True, False, False]
+    table = scorer.table(results).drop(1).reset_index(drop=True)
+    pd.testing.assert_frame_equal(table, before.loc[[2, 0, 2]].reset_index(drop=True), atol=1e-4)

@@ -13,9 +13,10 @@ from cxrflow.training.augmentation import augment
 from cxrflow.training.batches import Batch, BatchLoader
 from cxrflow.training.examples import Examples
 from cxrflow.training.fit import Fit
+from cxrflow.training.jobs import Start
 from cxrflow.training.losses import LOSSES, ClassCounts
 from cxrflow.training.scoring import train_and_score
-from cxrflow.training.settings import Augmentation, ComputeSettings, TuneSettings
+from cxrflow.training.settings import Augmentation, ComputeSettings, SegmentSettings, TuneSettings
 from cxrflow.training.trials import summarise
 from cxrflow.training.tuning import search
 from cxrflow.training.workers import Workers
@@ -138,6 +139,22 @@ def test_a_change_to_an_earlier_phase_changes_the_jobs_after_it(planner, phase):
     before = planner().jobs(phases, {})
     after = planner(per_phase={"first": {"epochs": 9}}).jobs(phases, {})
     assert not {job.key for job in before} & {job.key for job in after}
+
+
+def test_another_revision_of_the_pretrained_weights_changes_every_job(planner, phase):
+    phases = [replace(phase, name="first"), replace(phase, after="first")]
+
+    def keys(revision):
+        plan = replace(planner(), initial=lambda _: Start("imagenet", revision, "imagenet"))
+        return {job.key for job in plan.jobs(phases, {})}
+
+    assert keys("one") == keys("one") and not keys("one") & keys("other")
+
+
+@pytest.mark.parametrize("option", [{"freeze": 4}, {"class_weights": True}])
+def test_the_unet_refuses_options_that_only_classifiers_use(option):
+    with pytest.raises(ValueError, match="Extra inputs"):
+        SegmentSettings(fit=option)
 
 
 def test_the_baseline_is_uncut_and_skips_pretraining_and_the_search(planner, phase):
