@@ -77,7 +77,7 @@ def adopt_split(study: Study) -> None:
     if file.exists():
         records = read_split(file)
     elif study.split.exists() and _md5(study.split) == outs[study.split]["md5"]:
-        if outs.get(study.placed, {}).get("nfiles") and not any(study.placed.glob("*.csv")):
+        if _is_unpulled(study, outs):
             return  # The history is in the remote, and may hold more than this split.
         records = read_split(study.split)
     else:
@@ -94,8 +94,7 @@ def require_unchanged(study: Study, split: Path) -> None:
     if own.exists():
         return
     file, outs = _locked(study)
-    unpulled = outs.get(study.placed, {}).get("nfiles") and not any(study.placed.glob("*.csv"))
-    if (unpulled or file == own) and outs[study.split]["md5"] != _md5(split):
+    if (_is_unpulled(study, outs) or file == own) and outs[study.split]["md5"] != _md5(split):
         raise InputError(
             "missing_file",
             "out/placed is missing, and a new draw would move patients from the splits that this "
@@ -122,6 +121,11 @@ def _locked(study: Study) -> tuple[Path | None, dict[Path, Any]]:
         return _file(study, SplitSettings(**params or {})) if study.split in outs else None, outs
     except ValidationError:
         return None, outs
+
+
+def _is_unpulled(study: Study, outs: dict[Path, Any]) -> bool:
+    """Whether dvc.lock lists files of the history, and none is here."""
+    return bool(outs.get(study.placed, {}).get("nfiles")) and not any(study.placed.glob("*.csv"))
 
 
 def _is_current(file: Path) -> bool:

@@ -7,6 +7,8 @@ import pandas as pd
 
 from cxrflow.data.sheets.spellings import each, to_patients
 
+# A header id under more of the sheet's patients than this may be an anonymiser's.
+MOST_IDS = 3
 _PLACEHOLDER = r"anon(ymous|ymi[sz]ed)?|unknown|none|removed|n/?a|0+|"
 
 
@@ -52,7 +54,3 @@ def _plain(id: str) -> str:
 
 def _unpadded(id: str) -> str:
     return re.sub(r"(?<!\d)0+(?=\d)", "", id)
-
-
-# A header id under more of the sheet's patients than this may be an anonymiser's.
-MOST_IDS = 3

@@ -19,7 +19,7 @@ from cxrflow.data.sources.joining import match_sheet
 from cxrflow.data.sources.layouts import open_source
 from cxrflow.data.sources.patients import patients_of_files, settle_patients
 from cxrflow.data.sources.settings import DataSettings, Source
-from cxrflow.data.sources.shared_ids import exclude_shared_ids, part_patients
+from cxrflow.data.sources.shared_ids import exclude_shared_ids, separate_patients
 from cxrflow.data.store import ImageStore
 
 _ALWAYS = ["image_id", "source", "row", "listed_as", *COLUMNS]
@@ -35,7 +35,7 @@ def ingest(settings: DataSettings, root: Path, store: ImageStore) -> pd.DataFram
         for name, source in settings.sources.items()
     ]
     sources = settings.sources
-    rows = part_patients(_filled(pd.concat(parts, ignore_index=True)), sources)
+    rows = separate_patients(_filled(pd.concat(parts, ignore_index=True)), sources)
     public = [name for name, source in sources.items() if open_source(source, root)[0].public]
     exclude_shared_ids(rows, sources, public)
     inside = f"{root}{os.sep}"

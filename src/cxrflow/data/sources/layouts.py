@@ -1,7 +1,6 @@
 """Recognise a source's layout, list its files, and suggest params for it."""
 
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,26 +34,13 @@ class Suggestion:
     """Of the label column."""
 
 
-def describe_source(
-    path: Path | str,
-    labels: Path | str | None = None,
-    *,
-    patient_pattern: str | None = None,
-    one_image_per_patient: bool = False,
-    ids_per_site: bool = False,
-    confirmed_patients: tuple[str, ...] = (),
-    columns: Mapping[str, str] | None = None,
-) -> Source:
-    """The params of a source given on a command line."""
+def describe_source(path: Path | str, labels: Path | str | None = None, **options: Any) -> Source:
+    """The params of a source given on a command line. `options` are other fields of `Source`."""
     try:
         return Source(
             path=os.path.normpath(Path(path).absolute()),
             labels=os.path.normpath(Path(labels).absolute()) if labels else None,
-            patient_pattern=patient_pattern,
-            one_image_per_patient=one_image_per_patient,
-            ids_per_site=ids_per_site,
-            confirmed_patients=confirmed_patients,
-            columns=dict(columns or {}),
+            **options,
         )
     except ValidationError as error:
         raise InputError("bad_param", f"--patient-pattern: {error.errors()[0]['msg']}.") from None
@@ -95,8 +81,8 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
         raise InputError("missing_file", f"{found}: none of its radiographs is there.{first}{mend}")
     rows = sheet if source.labels else present
     cells = to_labels(rows["label"], {}).astype(str)
-    present = labels_in(cells)
-    if name == "folders" and len(present) < 2:
+    own_labels = labels_in(cells)
+    if name == "folders" and len(own_labels) < 2:
         raise InputError(
             "no_labels",
             f"{found} has no two folders of radiographs to take as classes. Give its label sheet "
@@ -110,7 +96,7 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
     classes = {
         name: kept
         for name, members in (layout.classes or {}).items()
-        if (kept := [label for label in members if label in present | {"*"}])
+        if (kept := [label for label in members if label in own_labels | {"*"}])
     }
     patients = rows.get("patient_id", pd.Series("", rows.index))
     if not source.labels and source.patient_pattern:

@@ -1,4 +1,4 @@
-"""One id for two people: parted by site or issuer where that is known, or else a stop."""
+"""One id for two people: separated by site or issuer where that is known, or else a stop."""
 
 from collections.abc import Collection, Mapping
 
@@ -14,7 +14,7 @@ EVERY_ID = "*"
 AGE_TOLERANCE = 2
 LONGEST_FOLLOW_UP = 25
 # De-identified data gives everyone older this age.
-OLDEST_TOLD = 89
+AGE_CEILING = 89
 CHOICES = (
     "If a cell is mistyped, correct it. If each site or source numbers its own patients, set "
     "`ids_per_site: true` under each source in params.yaml. If an anonymiser wrote the id, give "
@@ -32,7 +32,7 @@ def sites_of(rows: pd.DataFrame, name: str, source: Source) -> pd.Series:
     return sites if sites.ne("").any() else pd.Series(name, rows.index, dtype=str)
 
 
-def part_patients(rows: pd.DataFrame, sources: Mapping[str, Source]) -> pd.DataFrame:
+def separate_patients(rows: pd.DataFrame, sources: Mapping[str, Source]) -> pd.DataFrame:
     """The rows of all sources, with an id of their own for people who only share a number."""
     scopes = []
     for name, own in rows.groupby("source"):
@@ -43,14 +43,14 @@ def part_patients(rows: pd.DataFrame, sources: Mapping[str, Source]) -> pd.DataF
     # An issuer vouches for the header's id, and not for a pseudonym in the sheet.
     of_header = loose(rows["patient_id"]).eq(loose(rows["header_id"]))
     issuers = {"header_id": rows["issuer"], "patient_id": rows["issuer"].where(of_header, "")}
-    parted = {
+    separate = {
         column: qualify(qualify(rows[column], issuer, decoded), sites, decoded)
         for column, issuer in issuers.items()
     }
-    of_one_row = parted["patient_id"].groupby([rows["source"], rows["row"], rows["patient_id"]])
+    of_one_row = separate["patient_id"].groupby([rows["source"], rows["row"], rows["patient_id"]])
     ambiguous = of_one_row.transform("nunique") > 1
     detail = rows["listed_as"] + ": its row of the sheet names an id that several sites or issuers "
-    rows = rows.assign(**parted).drop(columns="issuer")
+    rows = rows.assign(**separate).drop(columns="issuer")
     exclude(rows, ambiguous, "unmatched_row", detail + "gave out. Name each file or accession.")
     return rows
 
@@ -71,7 +71,7 @@ def exclude_shared_ids(
         "ages that one person cannot have": _impossible_ages(own),
     }.items():
         details = {
-            id: f'Patient id "{id}" has {what}: {_told(own, one)} and {_told(own, other)}.'
+            id: f'Patient id "{id}" has {what}: {_describe(own, one)} and {_describe(own, other)}.'
             for id, (one, other) in pairs.items()
         }
         detail = own["patient_id"].map(details).reindex(rows.index)
@@ -85,8 +85,8 @@ def _impossible_ages(rows: pd.DataFrame) -> dict[str, tuple[int, int]]:
     # A sheet may give one age, at enrolment, for examinations that are years apart.
     varies = patient.isin(_extremes(rows, age, AGE_TOLERANCE))
     undated = (age.notna() & day.isna()).groupby(patient).transform("any")
-    earliest = born.where(age < OLDEST_TOLD).groupby(patient).transform("min")
-    too_old = age.ge(OLDEST_TOLD) & born.ge(earliest)
+    earliest = born.where(age < AGE_CEILING).groupby(patient).transform("min")
+    too_old = age.ge(AGE_CEILING) & born.ge(earliest)
     by_date = _extremes(rows, born.where(varies & ~too_old), AGE_TOLERANCE)
     return _extremes(rows, age.where(undated), LONGEST_FOLLOW_UP) | by_date
 
@@ -100,7 +100,7 @@ def _extremes(rows: pd.DataFrame, values: pd.Series, allowed: float) -> dict[str
     return dict(zip(apart.index[apart], ends, strict=True))
 
 
-def _told(rows: pd.DataFrame, at: int) -> str:
+def _describe(rows: pd.DataFrame, at: int) -> str:
     row = rows.loc[at]
     age = "" if pd.isna(row["age"]) else f"age {row['age']:g}"
     place = "" if pd.isna(row["row"]) else f"row {row['row']}"

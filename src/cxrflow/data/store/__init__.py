@@ -44,7 +44,7 @@ SCHEMA = pa.schema(
 COLUMNS_OF_DECODER_2 = [name for name in SCHEMA.names if name not in ("issuer", "decoder")]
 
 Decoded = tuple[str, Radiograph]
-Place = tuple[Path, int, str]
+Location = tuple[Path, int, str]
 """A shard, the row in it, and the hash of the pixels."""
 
 
@@ -55,7 +55,7 @@ class ImageStore:
         self.folder = self.root / str(size) / LAYOUT
         self.decoded = 0
         """How many files the last `add` had to decode."""
-        self._places: dict[str, Place] = {}
+        self._locations: dict[str, Location] = {}
         """By file hash."""
 
     def add(self, paths: Sequence[Path]) -> pd.DataFrame:
@@ -94,13 +94,13 @@ class ImageStore:
 
     def take(self, file_hashes: Sequence[str]) -> Pixels:
         """The pictures of these files, as an array (n, size, size)."""
-        if any(file_hash not in self._places for file_hash in file_hashes):
+        if any(file_hash not in self._locations for file_hash in file_hashes):
             self._load([])
         pictures = np.empty((len(file_hashes), self.size, self.size), np.uint8)
         # Read, not mapped: every page that a map touches would count as this process's memory.
         try:
-            places = sorted((*self._places[each], at) for at, each in enumerate(file_hashes))
-            for shard, wanted in itertools.groupby(places, lambda place: place[0]):
+            locations = sorted((*self._locations[each], at) for at, each in enumerate(file_hashes))
+            for shard, wanted in itertools.groupby(locations, lambda location: location[0]):
                 with shard.open("rb", buffering=0) as file:
                     for _, row, pixel_hash, at in wanted:
                         file.seek(row * self.size**2)
@@ -108,7 +108,7 @@ class ImageStore:
                         if _hash(pictures[at]) != pixel_hash:
                             raise FileNotFoundError
         except (KeyError, FileNotFoundError):
-            self._places = {}
+            self._locations = {}
             advice = "Delete that folder, and run `dvc repro`"
             with suppress(OSError):
                 report_damage(self.root)
@@ -138,13 +138,13 @@ class ImageStore:
         return None
 
     def _load(self, columns: list[str]) -> list[pa.Table]:
-        """Find each picture's place, and return the tables that have `columns`, if any are named.
+        """Find each picture's location, and return the tables that have `columns`, if any are named.
 
         A picture from another decoder is used only until this one has decoded its file.
         """
         tables = []
-        current: dict[str, Place] = {}
-        outdated: dict[str, Place] = {}
+        current: dict[str, Location] = {}
+        outdated: dict[str, Location] = {}
         for shard in self._shards():
             table = self._table(shard, columns or [*KEYS, "decoder"]) or self._table(shard, KEYS)
             if not table:
@@ -154,9 +154,9 @@ class ImageStore:
             named = "decoder" in table.column_names
             decoders = table["decoder"].to_pylist() if named else [None] * len(table)
             for row, decoder in enumerate(decoders):
-                places = current if decoder == DECODER_VERSION else outdated
-                places[files[row]] = (shard, row, pixels[row])
-        self._places = outdated | current
+                locations = current if decoder == DECODER_VERSION else outdated
+                locations[files[row]] = (shard, row, pixels[row])
+        self._locations = outdated | current
         return [table for table in tables if table.column_names == columns]
 
     def _current_rows(self) -> pd.DataFrame:
@@ -178,7 +178,7 @@ class ImageStore:
 
     def _remove_unused(self) -> None:
         """Remove shards that are half written, or whose pictures were all decoded again."""
-        used = {shard for shard, *_ in self._places.values()}
+        used = {shard for shard, *_ in self._locations.values()}
         for file in [*self.folder.glob("*shard-*")]:
             if file.with_suffix(".pixels") not in used:
                 file.unlink()
@@ -216,7 +216,9 @@ class ImageStore:
             if isinstance(result, InputError):
                 refused[file_hash] = result
                 continue
-            if file_hash in self._places and self._places[file_hash][2] != _hash(result.pixels):
+            if file_hash in self._locations and self._locations[file_hash][2] != _hash(
+                result.pixels
+            ):
                 self._drop_caches()
             yield file_hash, result
 
