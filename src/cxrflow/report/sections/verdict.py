@@ -22,7 +22,7 @@ def verdict(facts: Facts) -> Iterator[Block]:
         yield Heading("Audits for data leakage and shortcut learning")
         yield Glance(facts.audits)
         unchecked = sum(audit["verdict"] == NOT_CHECKED for audit in facts.audits)
-        yield "The Audits section explains each one." + (
+        yield "The Audits section says what each one measured." + (
             " “Not checked” is no evidence either way." * bool(unchecked)
         )
     else:
