@@ -19,26 +19,25 @@ from cxrflow.atomic import remove
 from cxrflow.data.cohort.phases import read_phase, write_phase
 from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.study.layout import Study
+from cxrflow.training.predictions import KEY
 
 IMAGES_PER_PATIENT = 2.3
 OVERRIDES = ["data.size=64", "train.size=64", "train.backbones.0.members=2", "train.fit.epochs=2"]
 
 
-def repeat_test_side(study: Study, count: int) -> None:
+def repeat_test_set(study: Study, count: int) -> None:
     phase = read_phase(study.phase_file("main"))
     test = np.flatnonzero(phase.rows.split == "test")
     order = np.r_[np.flatnonzero(phase.rows.split != "test"), np.resize(test, count)]
     rows = phase.rows.iloc[order].reset_index(drop=True)
-    with np.load(study.scores / "main.npz") as stored:
-        held = (rows.split != "train").to_numpy()
-        places = pd.Index(stored["image_id"]).get_indexer(rows.image_id[held])
-        arrays = {name: array[places] for name, array in stored.items()}
-    copy = rows.groupby("image_id").cumcount()
-    arrays["features"][copy[held] > 0] = np.nan
+    copy, files = "-" + rows.groupby("image_id").cumcount().astype(str), rows.file_hash.copy()
     for column in ("image_id", "patient_id", "patient_group"):
-        rows[column] += "-" + copy.astype(str)
+        rows[column] += copy
+    rows["file_hash"] += copy.replace("-0", "")
     write_phase(replace(phase, rows=rows, targets=phase.targets[order]), study.phase_file("main"))
-    np.savez(study.scores / "main.npz", **arrays | {"image_id": rows.image_id[held].to_numpy(str)})
+    copies = pd.DataFrame({"original": files, "file_hash": rows.file_hash})
+    table = pd.read_parquet(study.scores).reset_index().rename(columns={"file_hash": "original"})
+    table.merge(copies).drop(columns="original").set_index(KEY).to_parquet(study.scores)
 
 
 def time_everything(images: int, repeated: int, work: Path) -> dict[str, float]:
@@ -60,7 +59,7 @@ def time_everything(images: int, repeated: int, work: Path) -> dict[str, float]:
     model = ["--model", f"models:/{study.root.name}/1", "--output", "scores.csv"]
     tenth = sorted((data / "images").iterdir())[::10]
     times["cxrflow predict, a tenth"] = seconds("cxrflow", "predict", *tenth, *model)
-    repeat_test_side(study, repeated)
+    repeat_test_set(study, repeated)
     for stage in ("evaluate", "report"):
         times[f"{stage}, repeated"] = seconds("cxrflow", "stage", stage)
     times["cxrflow evaluate, repeated"] = seconds("cxrflow", "evaluate", study.predictions)

@@ -18,7 +18,7 @@ from study import COST, PLANS, build, folders
 from cxrflow import auc
 from cxrflow.atomic import read_json, write_text
 from cxrflow.report.blocks import estimate_of, interval, rate
-from cxrflow.report.heat_maps import verdicts
+from cxrflow.report.summaries import map_verdicts
 from cxrflow.study.layout import Study
 
 HERE = Path(__file__).parent
@@ -67,7 +67,7 @@ def main() -> None:
     page = pages.from_string((HERE / "results.md.jinja").read_text("utf-8")).render(
         studies=studies,
         kermany_questions=kermany_questions,
-        verdicts=verdicts,
+        verdicts=map_verdicts,
         crops=[
             iou.as_dict() for iou in crop_overlap(studies["lungs"].study, args.data / LUNG_BOXES)
         ],

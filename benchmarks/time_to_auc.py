@@ -23,7 +23,7 @@ from cxrflow.digest import digest
 from cxrflow.records import read_records
 from cxrflow.stats.auc import macro_auc
 from cxrflow.study.layout import Study
-from cxrflow.training.scoring import read_scores
+from cxrflow.training.predictions import PREDICTIONS, scores_of
 
 WITHIN, SEEDS = 0.005, (0, 1, 2)
 
@@ -76,9 +76,15 @@ def run(name: str, data: Path, work: Path) -> None:
     script = Path(__file__).with_name("peers") / "zhang.py"
     peer = json.loads(subprocess.check_output([sys.executable, script, work / "sheet.csv"]))
 
-    def auc(side: str, *folders: Path) -> float:
-        scores = np.mean([read_scores(folder, side) for folder in folders], axis=0)
-        return macro_auc(phase.of_split(side).targets, scores).value
+    def scores_in(folder: Path, split: str) -> np.ndarray:
+        if folder == work:  # The peer's, in the sheet's order.
+            return np.load(work / f"{split}.npz")["scores"]
+        table, files = pd.read_parquet(folder / PREDICTIONS), phase.of_split(split).rows.file_hash
+        return scores_of(table, table.index.unique("model").item(), files, phase.classes)
+
+    def auc(split: str, *folders: Path) -> float:
+        scores = np.mean([scores_in(folder, split) for folder in folders], axis=0)
+        return macro_auc(phase.of_split(split).targets, scores).value
 
     target, rows = auc("validation", work), []
     for study, (done, whole) in zip(studies, timed, strict=True):

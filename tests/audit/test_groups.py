@@ -9,8 +9,8 @@ import pytest
 from cxrflow.audit import groups as weakest
 from cxrflow.evaluation.scored import Scored
 from cxrflow.evaluation.settings import EvaluateSettings
-from cxrflow.report.evaluation import evaluate
-from cxrflow.report.figures import FIGURES
+from cxrflow.evaluation.tables import evaluate
+from cxrflow.report.figures.catalog import FIGURES, draw_figures
 
 
 def audit_groups(scored):
@@ -45,9 +45,9 @@ def test_every_failing_group_is_named_and_so_are_radiographs_without_one():
 
 def test_the_report_shows_a_failing_site_beyond_its_twelve_largest(monkeypatch):
     figures = {name: FIGURES[name] for name in ("forest", "subgroup_rocs")}
-    monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", figures)
-    evaluation = evaluate(draw("site", [14], 15), split="test", readings={}, more={})
+    monkeypatch.setattr("cxrflow.report.figures.catalog.FIGURES", figures)
+    evaluation = evaluate(draw("site", [14], 15), split="test")
     table = evaluation.tables["subgroups"].set_index("group")
     assert list(table.index[-3:]) == ["G11", "G14", "(smaller groups)"]
     assert table.auc["G14"] < 0.1 and table.images["(smaller groups)"] == 200
-    assert set(evaluation.figures) == set(figures)
+    assert set(draw_figures(evaluation)) == set(figures)

@@ -14,7 +14,7 @@ def evaluate(tmp_path, monkeypatch, capsys):
 
     def run(text, *options, figures=False):
         if not figures:
-            monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", {})
+            monkeypatch.setattr("cxrflow.report.figures.catalog.FIGURES", {})
         (tmp_path / "p.csv").write_text(text, encoding="utf-8")
         code = main(["evaluate", "p.csv", "--json", *options])
         out, err = capsys.readouterr()

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from cxrflow.evaluation.decision import fit_decision, served_calls
 from cxrflow.evaluation.settings import DecisionSettings
 from cxrflow.localization import heat
-from cxrflow.localization.comparison import Maps, Side, choose_models, score_model
+from cxrflow.localization.comparison import AnnotatedImages, Maps, choose_models, score_model
+from cxrflow.localization.detections import detection_table
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.models.classifier import Classifier, ClassifierDesign
 from cxrflow.models.predictor import score
 from cxrflow.models.preprocessing import Preprocessing
-from cxrflow.report.heat_maps import verdicts
-from cxrflow.study.heat_maps import _for_agreement
+from cxrflow.report.summaries import map_verdicts
 
 
 @pytest.fixture(scope="module")
@@ -87,20 +87,20 @@ def test_an_ensembles_map_drops_each_members_faint_heat_and_its_boxes_carry_peak
 
 
 def drawn(places):
-    """Sides whose opacities lie in the given cells; one member sees them and one does not."""
-    sides, good, bad = [], {}, {}
-    for side, cells in zip(("train", "validation", "test"), places, strict=True):
-        ids, truth = [f"{side}-{number}" for number in range(len(cells))], {}
+    """Splits whose opacities lie in the given cells; one member sees them and one does not."""
+    splits, good, bad = [], {}, {}
+    for split, cells in zip(("train", "validation", "test"), places, strict=True):
+        ids, truth = [f"{split}-{number}" for number in range(len(cells))], {}
         for image, cell in zip(ids, cells, strict=True):
             truth[image] = np.array([[cell * 10, 20, 10, 10]], float)
             good[image], bad[image] = np.zeros((2, 2, 8, 8))
             good[image][1, 2, cell] = bad[image][1, 6, 6] = 1
         images = pd.DataFrame({"width": 80, "height": 80, "patient_id": ids}, ids)
-        sides.append(Side.of(images, {"reader": truth}, pooled=False))
+        splits.append(AnnotatedImages.of(images, {"reader": truth}, pooled=False))
     sure = dict.fromkeys(good, 0.9)
     crops = dict.fromkeys(good, heat.WHOLE)
     members, called = {"good": sure, "bad": sure}, dict.fromkeys(good, True)
-    return Maps({"good": good, "bad": bad}, members, crops, 1, "binary", sure, called), sides
+    return Maps({"good": good, "bad": bad}, members, crops, 1, "binary", sure, called), splits
 
 
 def compared(places, served):
@@ -121,11 +121,11 @@ def test_members_are_ranked_on_validation_boxes_and_a_good_map_beats_the_blind_o
     assert table.members["top 2"] == ("good", "bad")
     assert (table.hit_rate["good"], table.hit_rate["bad"]) == (1, 0)
     assert table.hit_rate["average annotation"] == pytest.approx(1 / 3)
-    assert " beats the " in next(verdicts(table))
+    assert " beats the " in next(map_verdicts(table))
 
 
 def test_a_map_that_loses_to_the_average_annotation_is_called_out():
-    assert "does NOT beat" in next(verdicts(compared([[3] * 12] * 3, ["bad"])))
+    assert "does NOT beat" in next(map_verdicts(compared([[3] * 12] * 3, ["bad"])))
 
 
 def test_without_earlier_boxes_nothing_is_tuned_and_the_baseline_is_two_lung_boxes():
@@ -175,7 +175,7 @@ def test_a_rare_finding_gets_boxes_by_the_served_score_and_operating_point():
     served, *_ = choose_models(maps, networks, ["good"], train, validation, LocalizeSettings())
     (found,) = maps.detect(served, test, [served.threshold])
     assert found["test-1"][0, 4] == pytest.approx(scores[0]) and scores[0] > 0.5
-    boxes = _for_agreement(maps, served, test, found).dropna(subset="x")
+    boxes = detection_table(maps, test, found).dropna(subset="x")
     assert set(boxes.image_id[boxes.reader == served.name]) == set(found) - {"test-0"}
     (row,) = (row for table, row in score_model(maps, served, test) if table == "models")
     assert row["hit_rate_called"] == 1

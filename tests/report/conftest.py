@@ -13,10 +13,11 @@ from cxrflow.data.cohort.split import SplitSettings
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.evaluation.scored import Scored
 from cxrflow.evaluation.settings import DecisionSettings, EvaluateSettings
+from cxrflow.evaluation.tables import evaluate
 from cxrflow.localization.settings import LocalizeSettings
 from cxrflow.records import Record, flatten
-from cxrflow.report.evaluation import evaluate
 from cxrflow.report.facts import Facts
+from cxrflow.report.figures.catalog import draw_figures
 from cxrflow.training.settings import FitSettings, SegmentSettings, TrainSettings
 
 CLASSES = ("=1+1", "<img src=x> $x^$", "**b** [a](b) `$(ls)`; |")
@@ -45,7 +46,7 @@ def facts(job, tmp_path_factory):
     calls, settings = {"high_sensitivity": scores > 0.2}, EvaluateSettings(replicates=200)
     calls["most_likely"] = scores == scores.max(axis=1, keepdims=True)
     scored = Scored("multiclass", CLASSES, truth, scores, patients, rows, calls, settings)
-    evaluation = evaluate(scored, split="test", readings={}, more={})
+    evaluation = evaluate(scored, split="test")
     evaluation.about["served"] = "mean-of-all-2"
     evaluation.save(folder := tmp_path_factory.mktemp("report") / "evaluation")
     counts = {"excluded_images": 20, "excluded_patients": 10, "images": 180, "patients": 90}
@@ -59,6 +60,7 @@ def facts(job, tmp_path_factory):
     return Facts(
         "drawn",
         Evaluation.load(folder),
+        draw_figures(evaluation),
         flow=[
             counts | {"step": "All that came in", "images": 200, "patients": 100},
             counts | {"step": f"Not from {VENDORS[1]}, nor from any site that is listed in params"},
@@ -99,5 +101,5 @@ def external(facts):
     about = facts.about | {"split": "external"}
     about["headline"] = about["headline"] | {"auc": {"value": 0.61, "low": 0.52, "high": 0.7}}
     evaluation = replace(facts.evaluation, about=about)
-    kept = {name: getattr(facts, name) for name in ("flow", "audits", "registered")}
+    kept = {name: getattr(facts, name) for name in ("figures", "flow", "audits", "registered")}
     return Facts("elsewhere", evaluation, internal=facts.evaluation, **kept)

@@ -11,9 +11,10 @@ from cxrflow.cli import main
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.evaluation.scored import Scored
 from cxrflow.evaluation.settings import EvaluateSettings
+from cxrflow.evaluation.tables import evaluate
 from cxrflow.report.card import model_card
-from cxrflow.report.evaluation import evaluate
 from cxrflow.report.facts import Facts
+from cxrflow.report.macro import auc_line
 from cxrflow.report.sections import sections_of
 
 CLASSES = (*(f"finding{letter}" for letter in "abcdefghijkl"), "hernia", "fibrosis")
@@ -22,7 +23,7 @@ CLASSES = (*(f"finding{letter}" for letter in "abcdefghijkl"), "hernia", "fibros
 @pytest.fixture
 def scored(monkeypatch):
     """Fourteen classes, the last two without a case."""
-    monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", {})
+    monkeypatch.setattr("cxrflow.report.figures.catalog.FIGURES", {})
     random = np.random.default_rng(0)
     truth = random.random((60, 14)) < [0.4] * 12 + [0, 0]
     scores, rows = (truth + 2 * random.random(truth.shape)) / 3, pd.DataFrame(index=range(60))
@@ -31,24 +32,28 @@ def scored(monkeypatch):
 
 
 @pytest.mark.parametrize("stored", [False, True])
-def test_the_first_screen_card_and_console_say_12_of_14_and_which(scored, stored, tmp_path, capsys):
-    evaluation = evaluate(scored, split="test", readings={}, more={})
+def test_the_first_screen_card_and_console_say_12_of_14_and_which(scored, stored, tmp_path):
+    evaluation = evaluate(scored, split="test")
     if stored:
         evaluation.save(tmp_path / "evaluation")
         evaluation = Evaluation.load(tmp_path / "evaluation")
     facts = Facts("study", evaluation)
+    assert "12 of 14 classes (not hernia and fibrosis), on 60 " in auc_line(evaluation)
     banner = sections_of(facts)["Verdict"][0]
     assert "12 of 14 classes" in banner.title
     assert "findingl" in banner.lines[0] and "hernia" not in banner.lines[0]
-    for text in (banner.lines[1], model_card(facts), capsys.readouterr().err):
+    for text in (
+        banner.lines[1],
+        model_card(facts),
+    ):
         assert "12 of 14 classes" in text and "case: hernia and fibrosis." in text
 
 
-def test_an_external_validation_says_which_side_lacks_a_class(scored):
-    own = evaluate(scored, split="test", readings={}, more={})
+def test_an_external_validation_says_which_cohort_lacks_a_class(scored):
+    own = evaluate(scored, split="test")
     truth = scored.truth.copy()
     truth[:5, 12] = True
-    other = evaluate(replace(scored, truth=truth), split="external", readings={}, more={})
+    other = evaluate(replace(scored, truth=truth), split="external")
     note = sections_of(Facts("elsewhere", other, internal=own))["Verdict"][2].note
     assert "12 of 14 classes. Left out, as the test" in note
     assert "13 of 14 classes. Left out, as the external" in note

@@ -3,9 +3,11 @@
 import base64
 import json
 import re
+import shutil
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,11 +23,12 @@ from cxrflow.cli import main
 from cxrflow.data.cohort.phases import PhaseData, read_phase, write_phase
 from cxrflow.errors import InputError
 from cxrflow.evaluation.decision import fit_decision
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.records import Record, flatten, write_records
 from cxrflow.report.card import model_card
 from cxrflow.stages import evaluate, report
-from cxrflow.study.chapters import write_chapter
 from cxrflow.study.layout import Study
+from cxrflow.training.predictions import prediction_rows
 
 CLASSES = {
     "binary": ("Other pneumonia", "COVID-19"),
@@ -90,12 +93,14 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
         model("quadratic-mean", "ensemble"),
     ]
     served = scores()
-    study.scores.mkdir(parents=True)
-    for phase in ("first", "last"):
-        write_phase(PhaseData(phase, task, classes, rows, targets), study.phase_file(phase))
-        arrays = {one["name"]: scores(1) for one in models if one["phase"] == phase}
-        arrays |= {"served": served, "features": np.c_[served, scores()].astype("f2")}
-        np.savez(study.scores / f"{phase}.npz", image_id=np.array(ids)[held], **arrays)
+    files, phase = rows.file_hash[held].to_numpy(str), PhaseData("", task, classes, rows, targets)
+    for name in ("first", "last"):
+        write_phase(replace(phase, name=name), study.phase_file(name))
+    drawn = {one["name"]: scores(1) for one in models} | {"quadratic-mean": served}
+    study.scores.parent.mkdir()
+    table = pd.concat(prediction_rows(name, files, own, classes) for name, own in drawn.items())
+    table.to_parquet(study.scores)
+    np.savez(study.features, file_hash=files, features=np.c_[served, scores()].astype("f2"))
     fitted = (rows.split[held] == "validation").to_numpy()
     decision = fit_decision(
         targets[held][fitted],
@@ -140,8 +145,8 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
     dice = {"value": 0.96, "low": 0.95, "high": 0.97}
     crop = {"images": 99, "whole_image": 1, "upsampled": 2, "dice": dice, "kept_99": None}
     write_json(study.crop_summary, crop)
-    for chapter in (study.localization, study.agreement):
-        write_chapter(chapter, ["A paragraph."])
+    for folder in (study.localization, study.agreement):
+        Evaluation().save(folder)
     write_json(study.judged, {"count": 1})
     write_json(study.registered, {"name": "drawn", "version": 3, "members": []})
     write_json(
@@ -152,6 +157,13 @@ def draw_study(root, task, *, patients=150, members=2, **settings):
     return study
 
 
+def write_report(study):
+    """Gives the figures for MLflow, in which a drawn study has no version."""
+    with patch.object(report, "log_figures") as logged, patch.object(Study, "tracker"):
+        report.run(study)
+    return logged.call_args.args[-1]
+
+
 def contents(*folders):
     return {path.name: path.read_text() for folder in folders for path in folder.iterdir()}
 
@@ -160,7 +172,7 @@ def contents(*folders):
 def study(request, tmp_path_factory):
     study = draw_study(tmp_path_factory.mktemp("study"), request.param, calls="calls.csv")
     evaluate.run(study)
-    report.run(study)
+    write_report(study)
     return study
 
 
@@ -177,7 +189,7 @@ def test_the_headline_is_scikit_learns_auc_of_the_written_predictions(study):
 
 def test_the_command_gives_the_studys_figures_from_its_predictions(study, capsys, monkeypatch):
     monkeypatch.chdir(study.root)
-    monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", {})
+    monkeypatch.setattr("cxrflow.report.figures.catalog.FIGURES", {})
     assert main(["evaluate", "out/predictions.csv", "--json"]) == 0
     printed, metrics = json.loads(capsys.readouterr().out), read_json(study.metrics)
     del printed["tables"], metrics["validation"], metrics["Validation_AUC"]
@@ -204,8 +216,6 @@ def test_the_report_has_every_section_and_asks_for_nothing_outside(study):
         "Performance",
         "Subgroups",
         "Readers",
-        "Localisation",
-        "Agreement",
         "Audits",
         "Lineage",
         "Methods",
@@ -231,22 +241,37 @@ def test_the_card_needs_neither_a_registered_version_nor_matplotlib(study):
 def test_an_overlay_sheet_is_neither_shown_nor_exported_unless_the_params_say_so(study):
     write_text(study.overlays, "<svg>secret pixels</svg>")
     before = study.report.read_text(), contents(study.manuscript)
-    report.run(study)
+    write_report(study)
     assert (study.report.read_text(), contents(study.manuscript)) == before
+
+
+@pytest.mark.parametrize("study", ["binary"], indirect=True)
+def test_mlflow_gets_the_figures_but_no_overlay_even_if_the_report_shows_it(study, tmp_path):
+    copy = Study(shutil.copytree(study.root, tmp_path / "study"))
+    copy.params_file.write_text(
+        study.params_file.read_text().replace(
+            "localize: {}", "localize: {overlays_in_report: true}"
+        )
+    )
+    write_text(copy.overlays, "<svg>secret pixels</svg>")
+    figures = write_report(copy)
+    assert "<svg>secret pixels</svg>" in contents(copy.manuscript).values()
+    assert {"roc", "tsne", "search", "reader_rocs"} <= set(figures)
+    assert not any("secret" in svg for svg in figures.values())
 
 
 def test_a_sealed_study_writes_the_same_bytes_whatever_its_test_scores(tmp_path):
     study = draw_study(tmp_path, "binary", sealed=True, calls="calls.csv")
     evaluate.run(study)
     before = contents(study.evaluation, study.plots), study.metrics.read_text()
-    test = read_phase(study.phase_file("last")).of_split("test").rows.image_id
-    for path in study.scores.iterdir():
-        arrays = dict(np.load(path))
-        for name in arrays.keys() - {"image_id"}:
-            arrays[name][np.isin(arrays["image_id"], test)] = np.nan
-        np.savez(path, **arrays)
+    test = read_phase(study.phase_file("last")).of_split("test").rows.file_hash
+    table, stored = pd.read_parquet(study.scores), dict(np.load(study.features))
+    table[table.index.isin(test, level="file_hash")] = np.nan
+    stored["features"][np.isin(stored["file_hash"], test)] = np.nan
+    table.to_parquet(study.scores)
+    np.savez(study.features, **stored)
     evaluate.run(study)
-    report.run(study)
+    write_report(study)
     assert (contents(study.evaluation, study.plots), study.metrics.read_text()) == before
     metrics = read_json(study.metrics)
     assert sorted(metrics) == ["Validation_AUC", "validation"]  # as `dvc metrics diff` sorts them
@@ -288,7 +313,6 @@ def test_a_reading_set_is_blind_and_balanced_and_its_sheet_reads_back(tmp_path, 
     sheet.assign(reader="reader 1", call=chosen.label.to_numpy()).to_csv(
         "set/calls.csv", index=False
     )
-    monkeypatch.setattr("cxrflow.report.evaluation.FIGURES", {})
     evaluate.run(study)
     (row,) = pd.read_csv(study.evaluation / "readers.csv").itertuples()
     assert (row.reader, row.images, row.sensitivity, row.specificity) == ("reader 1", 20, 1, 1)

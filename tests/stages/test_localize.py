@@ -11,7 +11,7 @@ from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.localization.comparison import SERVED
 from cxrflow.stages import STAGES
 from cxrflow.study.layout import Study
-from cxrflow.study.results import phase_scores, read_decision
+from cxrflow.study.results import read_raw_scores, read_served
 
 
 def test_the_served_ensemble_draws_where_it_calls_the_class(tmp_path, monkeypatch):
@@ -30,10 +30,9 @@ def test_the_served_ensemble_draws_where_it_calls_the_class(tmp_path, monkeypatc
         assert stage == "evaluate" or main(["stage", stage]) == 0
 
     study = Study(Path())
-    phase = phase_scores(study, "main")
-    served = phase.served(read_decision(study), "test")
+    served = read_served(study, "test")
     called = served.calls["high_sensitivity"][:, -1]
     boxes = pd.read_parquet(study.detections).query(f"reader == {SERVED!r}")
     read = served.rows.file_hash.isin(boxes.image_id).to_numpy()
-    assert np.any(read & called & (phase.array("served", "test")[:, -1] < 0.5))
+    assert np.any(read & called & (read_raw_scores(study, served.rows.file_hash)[:, -1] < 0.5))
     assert set(boxes.dropna(subset="x").image_id) == set(served.rows.file_hash[read & called])

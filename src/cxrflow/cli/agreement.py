@@ -22,8 +22,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from cxrflow.atomic import write_text
     from cxrflow.data.annotations.gather import gather, read_images
+    from cxrflow.evaluation.results import as_json
     from cxrflow.localization.agreement import measure_agreement
-    from cxrflow.report.agreement import cautions, render, summary
+    from cxrflow.report.agreement import cautions, render
+    from cxrflow.report.summaries import agreement_summary
 
     require_free_file(args.report, "--report", ".html", ".htm")
     images = read_images(args.images) if args.images else None
@@ -41,13 +43,9 @@ def run(args: argparse.Namespace) -> int:
         write_text(file, render(about, tables))
 
     if args.json:
-        records = {
-            name: json.loads(table.to_json(orient="records", double_precision=15))
-            for name, table in tables.items()
-        }
         consensus = {image: boxes.tolist() for image, boxes in result.consensus.boxes.items()}
-        print(json.dumps(about | {"tables": records, "consensus": consensus}, indent=1))
+        print(json.dumps(about | {"tables": as_json(tables), "consensus": consensus}, indent=1))
     else:
-        print(*summary(about, tables), sep="\n")
+        print(*agreement_summary(about, tables), sep="\n")
     print(*cautions(about, tables), f"Wrote the report. Open {args.report}", sep="\n", file=notes)
     return 0

@@ -37,11 +37,14 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.atomic import write_text
     from cxrflow.evaluation.calls import read_calls
     from cxrflow.evaluation.columns import require
-    from cxrflow.evaluation.comparison import model_row, paired_row, rescored
+    from cxrflow.evaluation.comparison import comparison_tables
+    from cxrflow.evaluation.results import as_json
     from cxrflow.evaluation.score_file import read_predictions
+    from cxrflow.evaluation.tables import evaluate
     from cxrflow.report.blocks import interval, percent
-    from cxrflow.report.evaluation import evaluate
     from cxrflow.report.facts import Facts
+    from cxrflow.report.figures.catalog import draw_figures
+    from cxrflow.report.macro import auc_line
     from cxrflow.report.page import render
 
     path, report = args.predictions, args.report or Path(f"{args.predictions.stem}-report.html")
@@ -62,34 +65,23 @@ def run(args: argparse.Namespace) -> int:
         patient_column=patient_column,
         thresholds=args.threshold,
     )
-    readings = {}
+    readers = {}
     if args.calls:
         require(scored.rows, ["image_id"], path)
-        readings = read_calls(args.calls, scored)
-    rivals = {name: rescored(scored, scores) for name, scores in others.items()}
-    models = {"score": rescored(scored, scored.scores), **rivals} if rivals else {}
-    more = {
-        "models": [{"name": name} | model_row(one) for name, one in models.items()],
-        "paired": [{"name": name} | paired_row(scored, one) for name, one in rivals.items()],
-    }
-    evaluation = evaluate(scored, split="", readings=readings, more=more)
+        readers = read_calls(args.calls, scored)
+    evaluation = evaluate(scored, split="", readers=readers, more=comparison_tables(scored, others))
+    facts = Facts("Evaluation of a model's scores", evaluation, draw_figures(evaluation))
     with output_file(report) as file:
-        write_text(file, render(Facts("Evaluation of a model's scores", evaluation)))
+        write_text(file, render(facts))
 
-    figures = evaluation.about["headline"]
+    figures, notes = evaluation.about["headline"], sys.stderr if args.json else sys.stdout
+    print(auc_line(evaluation), file=notes)
     if args.json:
-        tables = {
-            name: json.loads(table.to_json(orient="records", double_precision=15))
-            for name, table in evaluation.tables.items()
-        }
+        tables = as_json(evaluation.tables)
         print(json.dumps(figures | {"tables": tables}, indent=1, allow_nan=False))
     else:
-        unit = f"of {figures['patients']:,} patients"
-        if not evaluation.about["has_patients"]:
-            unit = "(with no patient_id column, each is taken as another patient)"
-        print(f"AUC {interval(figures['auc'])} on {figures['images']:,} radiographs {unit}")
         for point, rates in figures["operating_points"].items():
             listed = ", ".join(f"{name} {interval(one, percent)}" for name, one in rates.items())
             print(f"{point}, %: {listed}")
-    print(f"Wrote the report. Open {report}", file=sys.stderr if args.json else sys.stdout)
+    print(f"Wrote the report. Open {report}", file=notes)
     return 0

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.data.cohort.split import read_split
     from cxrflow.data.sources.layouts import describe_source
     from cxrflow.data.sources.settings import DataSettings
-    from cxrflow.report.blocks import interval
+    from cxrflow.report.macro import auc_line
 
     require_free_folder(args.folder)
     study = Study(args.study)
@@ -55,8 +55,7 @@ def run(args: argparse.Namespace) -> int:
     print(f"Scored with {uri}." + (f" Warning: {caution}" if caution else ""))
     print(*(Finding(**fields) for fields in facts.audits), sep="\n")
     for evaluation in filter(None, (facts.internal, facts.evaluation)):
-        split, figures = evaluation.about["split"].capitalize(), evaluation.about["headline"]
-        print(f"{split} AUC {interval(figures['auc'])} on {figures['images']:,} radiographs.")
+        print(f"{auc_line(evaluation)}.")
     print(f"Wrote {args.folder}. Open {args.folder / 'report.html'}")
     return 0
 

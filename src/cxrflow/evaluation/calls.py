@@ -6,14 +6,14 @@ import pandas as pd
 
 from cxrflow.data.sheets.table import read_table
 from cxrflow.evaluation.columns import numbers, refuse, require, to_classes, to_flags
-from cxrflow.evaluation.readers import Reading, Readings
+from cxrflow.evaluation.readers import ReaderAnswers, Readers
 from cxrflow.evaluation.reading_set import BLIND, blind_name
 from cxrflow.evaluation.scored import Scored
 
 MOST_READERS = 100
 
 
-def read_calls(path: Path, scored: Scored, known: pd.Series | None = None) -> Readings:
+def read_calls(path: Path, scored: Scored, known: pd.Series | None = None) -> Readers:
     """Each reader's calls and ratings on the scored radiographs.
 
     Rows for other `known` image ids are passed over; any other id is an error.
@@ -34,14 +34,14 @@ def read_calls(path: Path, scored: Scored, known: pd.Series | None = None) -> Re
     again = pd.DataFrame({"image": named, "reader": reader}).duplicated()
     refuse(rows["image_id"], again, path, "repeated_row", "was read by this reader already")
     rows = rows.assign(position=ids.get_indexer(named), number=reader).query("position >= 0")
-    readings = {
-        own["reader"].iloc[0]: _reading(own.sort_values("position"), scored, path)
+    answers = {
+        own["reader"].iloc[0]: _answers(own.sort_values("position"), scored, path)
         for _, own in rows.groupby("number")
     }
-    return dict(sorted(readings.items(), key=lambda item: (len(item[0]), item[0])))
+    return dict(sorted(answers.items(), key=lambda item: (len(item[0]), item[0])))
 
 
-def _reading(rows: pd.DataFrame, scored: Scored, path: Path) -> Reading:
+def _answers(rows: pd.DataFrame, scored: Scored, path: Path) -> ReaderAnswers:
     calls = ratings = None
     if "rating" in rows and (rated := rows["rating"] != "").any():
         why = "is for a binary task. With several classes, name the class under call"
@@ -56,4 +56,4 @@ def _reading(rows: pd.DataFrame, scored: Scored, path: Path) -> Reading:
             if binary
             else to_classes(cells, scored.classes, path)
         )
-    return Reading(rows["position"].to_numpy(), calls, ratings)
+    return ReaderAnswers(rows["position"].to_numpy(), calls, ratings)

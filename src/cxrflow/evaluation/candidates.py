@@ -1,36 +1,70 @@
-"""The tables and notes that only a study has: its models, thresholds and calibration."""
+"""The tables and notes that only a study has: its models, search, thresholds and calibration."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
-from cxrflow.evaluation import decision as rules
+import numpy as np
+import pandas as pd
+
+from cxrflow.data.cohort.phases import PhaseData
+from cxrflow.data.splits import VALIDATION
 from cxrflow.evaluation.comparison import model_row, paired_row
+from cxrflow.evaluation.decision import Decision
+from cxrflow.evaluation.ensembles import Ensemble, metrics_of
 from cxrflow.evaluation.performance import Row
-from cxrflow.evaluation.phase_scores import PhaseScores
+from cxrflow.evaluation.predictions import uncalibrated, unscored
+from cxrflow.evaluation.settings import EvaluateSettings
+from cxrflow.records import Record
 from cxrflow.stats.estimate import UNDEFINED
 
 FIXED = "fixed, on the uncalibrated score"
-FACTS = ("kind", "backbone", "parameters", "share_kept", "train_images")
+IN_TABLES = ("kind", "backbone", "parameters", "share_kept", "train_images")
+OF_NETWORKS = ("phase", "kind", "backbone", "cut", "parameters", "share_kept", "train_images")
+
+
+def describe_candidates(
+    networks: Mapping[str, Record],
+    ensembles: Sequence[Ensemble],
+    predictions: pd.DataFrame,
+    validation: PhaseData,
+) -> Iterator[Row]:
+    """A row for each network and each ensemble, all with the same keys."""
+    blank = dict.fromkeys(["name", *OF_NETWORKS, "rule", "members", "weights", "baseline"])
+    for name, record in networks.items():
+        row = blank | {"name": name} | {key: record.params[key] for key in OF_NETWORKS}
+        if row["kind"] == "member" and (baseline := f"{row['backbone']}-baseline") in networks:
+            row["baseline"] = baseline
+        yield row | {"validation_auc": record.metrics["auc_validation"]}
+    for ensemble in ensembles:
+        auc = metrics_of(predictions, ensemble.name, validation)["auc_validation"]
+        row = blank | asdict(ensemble) | {"phase": validation.name, "kind": "ensemble"}
+        yield row | {"validation_auc": auc}
 
 
 def model_tables(
-    phases: Sequence[PhaseScores], candidates: Sequence[dict[str, Any]], split: str
+    predictions: pd.DataFrame,
+    phases: Sequence[PhaseData],
+    candidates: Sequence[Row],
+    settings: EvaluateSettings,
 ) -> dict[str, list[Row]]:
     """Every model of every phase, each on its own phase's patients."""
     tables: dict[str, list[Row]] = {
         name: [] for name in ("models", "earlier_phases", "baselines", "learning_curve")
     }
     for phase in phases:
-        data = phase.data
-        own = {one["name"]: one for one in candidates if one["phase"] == data.name}
-        if not (data.rows["split"] == split).any():
+        if not (phase.rows["split"] == settings.split).any():
             continue
-        models, validation = (phase.models(list(own), name) for name in (split, "validation"))
+        own = {one["name"]: one for one in candidates if one["phase"] == phase.name}
+        held_out = unscored(phase.of_split(settings.split), settings)
+        validation = unscored(phase.of_split(VALIDATION), settings)
+        models = {name: uncalibrated(predictions, name, held_out) for name in own}
         for name, one in own.items():
-            row = {"phase": data.name, "classes": ", ".join(data.classes), "name": name}
-            row |= {key: one[key] for key in FACTS}
-            if split != "validation":
-                row |= (validation[name].auc or UNDEFINED).columns("validation_auc")
+            row = {"phase": phase.name, "classes": ", ".join(phase.classes), "name": name}
+            row |= {key: one[key] for key in IN_TABLES}
+            if not settings.sealed:
+                auc = uncalibrated(predictions, name, validation).auc
+                row |= (auc or UNDEFINED).columns("validation_auc")
             last = "learning_curve" if one["kind"] == "curve" else "models"
             table = last if phase is phases[-1] else "earlier_phases"
             tables[table].append(row | model_row(models[name]))
@@ -45,7 +79,20 @@ def model_tables(
     return tables
 
 
-def threshold_rows(decision: rules.Decision) -> Iterator[Row]:
+def search_rows(tuned: Mapping[str, Any]) -> Iterator[Row]:
+    """Each trial's validation loss, and the lowest of any finished trial so far."""
+    for backbone, search in tuned.items():
+        best = np.nan
+        for trial in search["trials"]:
+            loss, finished = trial["validation_loss"], trial["state"].lower() == "complete"
+            if loss is not None:
+                best = np.fmin(best, loss) if finished else best
+                row = {"backbone": backbone, "trial": trial["number"], "finished": finished}
+                yield row | {"loss": loss, "best": best}
+
+
+def threshold_rows(decision: Decision) -> Iterator[Row]:
+    """Each operating point's threshold for each class, with the rule that set it."""
     for point, fitted in decision.points.items():
         ((kind, target),) = fitted.rule.model_dump(exclude_none=True).items()
         names = decision.classes[-len(fitted.thresholds) :]
@@ -59,7 +106,7 @@ def threshold_rows(decision: rules.Decision) -> Iterator[Row]:
             yield {"point": point, "class": name, "rule": rule, "threshold": threshold}
 
 
-def calibration_note(decision: rules.Decision) -> str:
+def calibration_note(decision: Decision) -> str:
     if decision.calibration is None:
         return "The served score is the ensemble's own; no calibration was fitted."
     shares = decision.calibration.prevalence

@@ -1,5 +1,6 @@
 """Models side by side on the same radiographs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from cxrflow.evaluation.performance import Row, flatten, point_estimates
@@ -27,3 +28,13 @@ def paired_row(model: Scored, other: Scored) -> Row:
         return {}
     aucs = {"auc": model.auc, "other_auc": other.auc}
     return flatten(aucs) | paired(model.auc, other.auc).columns()
+
+
+def comparison_tables(scored: Scored, others: Mapping[str, Floats]) -> dict[str, list[Row]]:
+    """Each model's figures, and each of the `others`' paired tests; no rows without others."""
+    compared = {name: rescored(scored, scores) for name, scores in others.items()}
+    models = {"score": rescored(scored, scored.scores), **compared} if compared else {}
+    return {
+        "models": [{"name": name} | model_row(one) for name, one in models.items()],
+        "paired": [{"name": name} | paired_row(scored, one) for name, one in compared.items()],
+    }

@@ -13,7 +13,7 @@ ALL = "(all)"
 
 
 def makeup_tables(cohort: Scored) -> dict[str, list[Row]]:
-    """Only the truth and the rows are read. Rows without a `split` are one split."""
+    """Counts by split, class and subgroup. Rows without a `split` column count as one set."""
     rows, groups = cohort.rows, groupings(cohort)
     known = "split" in rows and rows["split"].isin(SPLITS).all()
     splits = {s: (rows["split"] == s).to_numpy() for s in SPLITS} if known else {"all": True}

@@ -118,6 +118,10 @@ def brier_scores(scored: Scored) -> dict[str, Estimate]:
     return results
 
 
+def brier_rows(scored: Scored) -> list[Row]:
+    return [{"class": name, **one.columns("brier")} for name, one in brier_scores(scored).items()]
+
+
 def reliability_rows(scored: Scored) -> Iterator[Row]:
     """The share of positives against the mean score, in up to ten bins of equal size."""
     bins = int(np.clip(len(scored.truth) // 20, 2, 10))

@@ -28,7 +28,7 @@ POOLED = "pooled readers"
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReaderAnswers:
     """One reader's answers, with a column for each scored class."""
 
     images: Ints
@@ -37,17 +37,18 @@ class Reading:
     ratings: Floats | None
 
 
-Readings = dict[str, Reading]
+Readers = dict[str, ReaderAnswers]
+"""Each reader's answers, by name."""
 
 
-def reader_rows(scored: Scored, readings: Readings) -> Iterator[Row]:
+def reader_rows(scored: Scored, readers: Readers) -> Iterator[Row]:
     for column, name in enumerate(scored.names):
         one = scored.one_class(column)
-        for reader, reading in readings.items():
-            if reading.calls is not None:
-                read = one.take(reading.images)
+        for reader, answers in readers.items():
+            if answers.calls is not None:
+                read = one.take(answers.images)
                 row = {"class": name, "reader": reader, **read.counts}
-                yield row | against_model(read, reading.calls[:, column])
+                yield row | against_model(read, answers.calls[:, column])
 
 
 def against_model(read: Scored, calls: Bools) -> Row:
@@ -104,22 +105,22 @@ def mcnemar(first_only: int, second_only: int) -> dict[str, float]:
     return {"p_mcnemar": min(float(exact), 1.0), "p_mcnemar_chi2": float(special.chdtrc(1, chi2))}
 
 
-def reader_scores(scored: Scored, readings: Readings) -> dict[str, tuple[Ints, Floats]]:
+def reader_scores(scored: Scored, readers: Readers) -> dict[str, tuple[Ints, Floats]]:
     """What gives readers a curve: their own ratings, and the share of them who called positive."""
-    curves = {name: (r.images, r.ratings) for name, r in readings.items() if r.ratings is not None}
-    votes, readers = np.zeros(scored.truth.shape), np.zeros(len(scored.truth))
-    for reading in readings.values():
-        if reading.calls is not None:
-            votes[reading.images] += reading.calls
-            readers[reading.images] += 1
-    if readers.max() > 1:
-        read = np.flatnonzero(readers)
-        curves[POOLED] = read, votes[read] / readers[read, None]
+    curves = {name: (r.images, r.ratings) for name, r in readers.items() if r.ratings is not None}
+    votes, voters = np.zeros(scored.truth.shape), np.zeros(len(scored.truth))
+    for answers in readers.values():
+        if answers.calls is not None:
+            votes[answers.images] += answers.calls
+            voters[answers.images] += 1
+    if voters.max() > 1:
+        read = np.flatnonzero(voters)
+        curves[POOLED] = read, votes[read] / voters[read, None]
     return curves
 
 
-def reader_auc_rows(scored: Scored, readings: Readings) -> Iterator[Row]:
-    for reader, (images, scores) in reader_scores(scored, readings).items():
+def reader_auc_rows(scored: Scored, readers: Readers) -> Iterator[Row]:
+    for reader, (images, scores) in reader_scores(scored, readers).items():
         model = scored.take(images)
         theirs = replace(model, scores=scores).aucs
         for name, ours, auc in zip(scored.names, model.aucs, theirs, strict=True):
@@ -128,9 +129,9 @@ def reader_auc_rows(scored: Scored, readings: Readings) -> Iterator[Row]:
                 yield row | ours.columns("model_auc") | paired(ours, auc).columns()
 
 
-def kappa_rows(scored: Scored, readings: Readings) -> Iterator[Row]:
+def kappa_rows(scored: Scored, readers: Readers) -> Iterator[Row]:
     """Cohen's kappa of each two readers, on the radiographs that both read."""
-    for (first, a), (second, b) in combinations(readings.items(), 2):
+    for (first, a), (second, b) in combinations(readers.items(), 2):
         both, in_a, in_b = np.intersect1d(a.images, b.images, return_indices=True)
         if len(both) and a.calls is not None and b.calls is not None:
             bootstrap = scored.take(both).resampled(None)

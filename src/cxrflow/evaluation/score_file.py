@@ -160,7 +160,7 @@ def _binary_truth(
         classes = ("negative", "positive")
     truth = has_label(labels, high).to_numpy()[:, None]
     if "class" in rows:  # a study writes the names of its 0 and 1 here
-        names = [rows["class"][side].unique() for side in (~truth[:, 0], truth[:, 0])]
+        names = [rows["class"][cases].unique() for cases in (~truth[:, 0], truth[:, 0])]
         if [len(own) for own in names] == [1, 1] and names[0][0] != names[1][0]:
             classes = (names[0][0], names[1][0])
     return classes, truth

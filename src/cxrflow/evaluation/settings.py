@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from cxrflow.data.splits import Split
+from cxrflow.data.splits import TEST, VALIDATION, Split
 from cxrflow.section import Section
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -80,4 +80,4 @@ class EvaluateSettings(Section):
     @property
     def split(self) -> Split:
         """The split that figures are computed on."""
-        return "validation" if self.sealed else "test"
+        return VALIDATION if self.sealed else TEST

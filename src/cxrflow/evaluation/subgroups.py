@@ -69,7 +69,7 @@ def falls_short(own: Auc, rest: Auc, p_value: float) -> bool:
 
 
 def _enough(group: Scored) -> np.ndarray:
-    counts = [[len(pd.unique(group.patients[side])) for side in (y, ~y)] for y in group.truth.T]
+    counts = [[len(pd.unique(group.patients[cases])) for cases in (y, ~y)] for y in group.truth.T]
     return np.min(counts, axis=1) >= FEWEST_JUDGED
 
 

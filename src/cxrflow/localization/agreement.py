@@ -10,7 +10,7 @@ import pandas as pd
 
 from cxrflow.errors import InputError
 from cxrflow.localization import scores
-from cxrflow.localization.anova import compare_groups
+from cxrflow.localization.anova import compare_groups, quantile_rows
 from cxrflow.localization.boxes import THRESHOLDS, Drawn, by_image, merged
 from cxrflow.localization.consensus import Consensus, find_consensus, shared_images
 from cxrflow.localization.precision import NO_DETECTIONS, SCORED, Ranking
@@ -105,12 +105,22 @@ def precision_rows(
         for threshold, area, precision, recall in zip(THRESHOLDS, areas, *curves, strict=True):
             key = {"against": against, "threshold": threshold}
             yield "average_precision", key | area.columns("ap")
-            for at in np.flatnonzero(np.diff(recall, prepend=0)):
-                yield "curves", key | {"recall": recall[at], "precision": precision[at]}
+            hits = np.flatnonzero(np.diff(recall, prepend=0))
+            envelope = np.maximum.accumulate(precision[hits][::-1])[::-1]
+            for at, best in zip(hits, envelope, strict=True):
+                point = {"recall": recall[at], "precision": precision[at], "envelope": best}
+                yield "curves", key | point
         overlap = scores.mean_iou(found, truth, bootstrap).columns("iou")
         yield "average_precision", {"against": against} | mean.columns("ap") | overlap
-    for row in compare_groups(groups):
-        yield "tests", row
+    if tests := compare_groups(groups):
+        yield from (("tests", row) for row in tests)
+        yield from (("plot_residuals", row) for row in quantile_rows(groups))
+
+
+def mean_rows(rows: pd.DataFrame, against: str, counting: str | None = None) -> pd.DataFrame:
+    """The rows that hold the mean over IoU thresholds, against one reference."""
+    rows = rows[rows["against"].eq(against) & rows["threshold"].isna()]
+    return rows[rows["counting"].eq(counting)] if counting else rows
 
 
 def _shared(readers: dict[str, Drawn]) -> list[str]:
@@ -150,8 +160,8 @@ def _models(detections: pd.DataFrame, shared: list[str]) -> dict[str, Drawn]:
 def _sizes(images: pd.DataFrame, boxes: pd.DataFrame) -> dict[str, tuple[float, float]]:
     """STAPLE counts unmarked pixels too. An unknown size is taken as the reach of all the boxes."""
     width, height = (
-        images[side].fillna((boxes[start] + boxes[side]).max()).fillna(1)
-        for start, side in (("x", "width"), ("y", "height"))
+        images[size].fillna((boxes[start] + boxes[size]).max()).fillna(1)
+        for start, size in (("x", "width"), ("y", "height"))
     )
     return dict(zip(images.index, zip(width, height, strict=True), strict=True))
 

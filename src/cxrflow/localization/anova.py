@@ -16,8 +16,17 @@ def residuals(groups: Sequence[Floats]) -> Floats:
     return np.concatenate([group - group.mean() for group in groups])
 
 
+def quantile_rows(groups: Sequence[Floats]) -> list[dict[str, float]]:
+    """A normal Q-Q plot of the residuals: each one's normal quantile, and the fitted line."""
+    (quantiles, ordered), (slope, offset, _) = stats.probplot(residuals(groups))
+    return [
+        {"quantile": quantile, "residual": residual, "line": slope * quantile + offset}
+        for quantile, residual in zip(quantiles, ordered, strict=True)
+    ]
+
+
 def compare_groups(groups: Sequence[Floats]) -> list[dict[str, Any]]:
-    """A row for each test; `applies` marks the one to read. None if no group varies at all."""
+    """A row for each test; `applies` marks the one to read. Empty if no group varies."""
     if len(groups) < 2 or not any(np.ptp(group) > 1e-12 for group in groups):
         return []
     between, within = len(groups) - 1, sum(map(len, groups)) - len(groups)

@@ -1,6 +1,7 @@
 """Members, ensembles and an image-blind baseline: set on validation boxes, then scored."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,8 +28,8 @@ _DESCRIBED = ("name", "kind", "method", "threshold", "validation_map")
 
 
 @dataclass(frozen=True)
-class Side:
-    """The radiographs on one side of the split that some reader read."""
+class AnnotatedImages:
+    """The radiographs of one split that some reader read, with each reader's boxes."""
 
     images: pd.DataFrame
     """By image: width, height, patient_id."""
@@ -101,9 +102,11 @@ class Maps:
             return self.served_scores[image]
         return float(np.mean([self.probabilities[name][image] for name in model.members] or 1))
 
-    def detect(self, model: MapModel, side: Side, thresholds: Sequence[float]) -> list[Drawn]:
+    def detect(
+        self, model: MapModel, split: AnnotatedImages, thresholds: Sequence[float]
+    ) -> list[Drawn]:
         found: list[Drawn] = [{} for _ in thresholds]
-        for image, size in side.sizes.items():
+        for image, size in split.sizes.items():
             own, score = self.heat(model, image), self.score(model, image)
             for drawn, threshold in zip(found, thresholds, strict=True):
                 drawn[image] = heat.boxes_of(own, threshold, score, size)
@@ -114,8 +117,8 @@ def choose_models(
     maps: Maps,
     networks: pd.DataFrame,
     served: Sequence[str],
-    train: Side,
-    validation: Side,
+    train: AnnotatedImages,
+    validation: AnnotatedImages,
     settings: LocalizeSettings,
 ) -> list[MapModel]:
     """Every model to score, the served ensemble first.
@@ -138,44 +141,64 @@ def choose_models(
     first = MapModel(SERVED, "ensemble", tuple(served), "", settings.thresholds[0], served=True)
     chosen = best_first([fit(replace(first, method=method)) for method in settings.methods])[0]
 
-    def like(name: str, kind: str, *members: str, served: bool = False, **own: Any) -> MapModel:
+    def variant(name: str, kind: str, *members: str, served: bool = False, **own: Any) -> MapModel:
         return fit(replace(chosen, name=name, kind=kind, members=members, served=served, **own))
 
-    single = best_first([like(name, kind, name) for name, kind in networks["kind"].items()])
+    single = best_first([variant(name, kind, name) for name, kind in networks["kind"].items()])
     ranked = [model.name for model in single if model.kind == "member"]
     tops = sorted({top for top in settings.top if top <= len(ranked)})
     usual = networks[networks["kind"] == "member"].drop_duplicates("backbone").index
     name, fixed = _blind_map(train, validation)
     return [
         chosen,
-        *(like(f"top {top}", "ensemble", *ranked[:top]) for top in tops),
+        *(variant(f"top {top}", "ensemble", *ranked[:top]) for top in tops),
         *single,
-        *(like(f"{one}, Grad-CAM", "member", one, method="grad_cam") for one in usual),
-        like(name, "image-blind", method="", fixed=fixed),
-        like(f"{name}, ranked by score", "image-blind", served=True, method="", fixed=fixed),
+        *(variant(f"{one}, Grad-CAM", "member", one, method="grad_cam") for one in usual),
+        variant(name, "image-blind", method="", fixed=fixed),
+        variant(f"{name}, ranked by score", "image-blind", served=True, method="", fixed=fixed),
     ]
 
 
-def _blind_map(*sides: Side) -> tuple[str, Floats]:
+def _blind_map(*splits: AnnotatedImages) -> tuple[str, Floats]:
     boxes = [
-        side.truth[image] / np.tile(side.sizes[image], 2) for side in sides for image in side.boxed
+        split.truth[image] / np.tile(split.sizes[image], 2)
+        for split in splits
+        for image in split.boxed
     ]
     name = "average annotation" if boxes else "two lung boxes"
     return name, heat.average_annotation(boxes or [TWO_LUNGS])
 
 
-def score_model(maps: Maps, model: MapModel, side: Side) -> Iterator[tuple[str, Row]]:
+def score_models(
+    maps: Maps, models: Sequence[MapModel], split: AnnotatedImages
+) -> dict[str, pd.DataFrame]:
+    """Every model's results against every reference, as tables by name."""
+    tables = defaultdict(list)
+    for model in models:
+        for name, row in score_model(maps, model, split):
+            tables[name].append(row)
+    return {name: pd.DataFrame(rows) for name, rows in tables.items()}
+
+
+def map_metrics(models: pd.DataFrame, split: str) -> dict[str, float]:
+    """The served map against the consensus or, where there is none, the last reader."""
+    row = models[models["name"] == SERVED].iloc[-1]
+    held_out = {f"{split}_{key}": row[key] for key in ("map", "map_low", "map_high", "hit_rate")}
+    return pd.Series({"map_validation": row["validation_map"]} | held_out).dropna().to_dict()
+
+
+def score_model(maps: Maps, model: MapModel, split: AnnotatedImages) -> Iterator[tuple[str, Row]]:
     """Rows with their tables: `precision_rows`, and in "models" one for each reference."""
-    found, peaks, patients = {}, {}, side.images["patient_id"]
-    for image, size in side.sizes.items():
+    found, peaks, patients = {}, {}, split.images["patient_id"]
+    for image, size in split.sizes.items():
         own = maps.heat(model, image)
         found[image] = heat.boxes_of(own, model.threshold, maps.score(model, image), size)
         peaks[image] = heat.peak_of(own, size)
-    for table, row in precision_rows(found, side.references, patients):
+    for table, row in precision_rows(found, split.references, patients):
         yield table, {"model": model.name} | row
         if "iou" not in row:  # Only the mean over thresholds has it.
             continue
-        truth = side.references[row["against"]]
+        truth = split.references[row["against"]]
         boxed = [image for image, own in truth.items() if len(own)]
         called = [image for image in boxed if maps.called[image]]
         summary = {key: getattr(model, key) for key in _DESCRIBED}

@@ -1,11 +1,13 @@
 """The report on readers' boxes. Its sections are blocks, so a study's report can hold them too."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from cxrflow.localization.agreement import CONSENSUS, OTHERS, UNION
+from cxrflow.evaluation.results import Evaluation
+from cxrflow.localization.agreement import CONSENSUS, OTHERS, UNION, mean_rows
 from cxrflow.localization.scores import FIGURES
 from cxrflow.report.blocks import (
     FIGURE,
@@ -13,15 +15,15 @@ from cxrflow.report.blocks import (
     Block,
     Picture,
     Table,
-    estimate_of,
-    interval,
     p_value,
     plain,
     table,
+    under,
 )
 from cxrflow.report.figures import agreement as figures
 from cxrflow.report.figures.plotting import draw
 from cxrflow.report.page import as_html
+from cxrflow.report.summaries import agreement_summary, interval_in
 from cxrflow.stats.measures import CELLS
 
 Tables = Mapping[str, pd.DataFrame]
@@ -50,28 +52,16 @@ COUNTS = {
 
 def render(about: About, tables: Tables) -> str:
     """The evaluation report's page, under another headline."""
-    parts: dict[str, list[Block]] = {"Summary": [Banner("", summary(about, tables))]}
+    parts: dict[str, list[Block]] = {"Summary": [Banner("", agreement_summary(about, tables))]}
     return as_html("Agreement between readers' boxes", parts | sections(about, tables))
 
 
-def summary(about: About, tables: Tables) -> list[str]:
-    lines = [
-        f"STAPLE {'pooled' if about['pooled'] else 'per image'}: {len(about['readers'])} readers, "
-        f"{about['images']:,} radiographs of {about['patients']:,} patients, "
-        f"{about['consensus_boxes']:,} consensus boxes."
-    ]
-    for row in _means(tables["agreement"], CONSENSUS, "ours").to_dict("records"):
-        listed = ", ".join(f"{name} {_interval(row, name)}" for name in ("kappa", "sensitivity"))
-        lines.append(f"{row['reader']} against the consensus: {listed}.")
-    if "average_precision" in tables:
-        for row in _means(tables["average_precision"], CONSENSUS).to_dict("records"):
-            lines.append(f"{row['model']} against the consensus: mAP {_interval(row, 'ap')}.")
-    return lines
-
-
-def kappas(tables: Tables) -> dict[str, float]:
-    rows = _means(tables["agreement"], CONSENSUS, "ours")
-    return {f"kappa {reader}": kappa for reader, kappa in rows[["reader", "kappa"]].to_numpy()}
+def blocks(agreement: Evaluation) -> Iterator[Block]:
+    """The section of a study's report; nothing, if no radiograph has two readers."""
+    if agreement.tables:
+        yield from agreement_summary(agreement.about, agreement.tables)
+        for title, own in sections(agreement.about, agreement.tables).items():
+            yield from under(title, own)
 
 
 def cautions(about: About, tables: Tables) -> Iterator[str]:
@@ -133,22 +123,22 @@ def _readers(about: About, tables: Tables) -> Iterator[Block]:
 
 def _against(rows: pd.DataFrame, against: str) -> Iterator[Block]:
     yield REFERENCES[against][1]
-    ours, title = _means(rows, against, "ours"), REFERENCES[against][0]
+    ours, title = mean_rows(rows, against, "ours"), REFERENCES[against][0]
     yield table(
         f"{title}: mean over ten IoU thresholds from 0.1 to 0.7",
         ours,
         ["reader", "images", *FIGURES],
         note="A box that matches a reference box is a TP and any other an FP. Every reference box "
-        "without a match is an FN. A radiograph with no box on either side is a TN, so "
+        "without a match is an FN. A radiograph on which neither has a box is a TN, so "
         "specificity, NPV and kappa depend on how many radiographs are clear.",
     )
     yield table(
         f"{title}, counted as in Rajaraman 2020",
-        _means(rows, against, "paper"),
+        mean_rows(rows, against, "paper"),
         ["reader", "images", *FIGURES],
         note="A reference box is an FN only on a radiograph where the reader drew nothing.",
     )
-    overlaps = [[row["reader"], _interval(row, "iou")] for row in ours.to_dict("records")]
+    overlaps = [[row["reader"], interval_in(row, "iou")] for row in ours.to_dict("records")]
     yield Table(f"{title}: overlap with each box", ["Reader", "Mean IoU"], overlaps, [0])
     each = rows[rows["against"].eq(against) & rows["counting"].eq("ours")].dropna(
         subset="threshold"
@@ -157,17 +147,17 @@ def _against(rows: pd.DataFrame, against: str) -> Iterator[Block]:
 
 
 def precision(tables: Tables, model: str) -> Iterator[Block]:
-    rows, curves, tests = (
+    rows, curves, tests, residuals = (
         tables[name][tables[name]["model"].eq(model)] if name in tables else pd.DataFrame()
-        for name in ("average_precision", "curves", "tests")
+        for name in ("average_precision", "curves", "tests", "plot_residuals")
     )
     groups = {name: own.to_dict("records") for name, own in rows.groupby("against", sort=False)}
     cells = [
         ["Mean (mAP)" if pd.isna(same[0]["threshold"]) else f"{same[0]['threshold']:.2f}"]
-        + [_interval(row, "ap", "\n") for row in same]
+        + [interval_in(row, "ap", "\n") for row in same]
         for same in zip(*groups.values(), strict=True)
     ]
-    cells.append(["Mean IoU", *(_interval(own[-1], "iou", "\n") for own in groups.values())])
+    cells.append(["Mean IoU", *(interval_in(own[-1], "iou", "\n") for own in groups.values())])
     yield Table("AP against each reader and the consensus", ["IoU threshold", *groups], cells, [0])
     yield _picture("Precision-recall envelopes.", figures.precision_recall, curves)
     if tests.empty:
@@ -190,7 +180,7 @@ def precision(tables: Tables, model: str) -> Iterator[Block]:
         "and are not independent samples, so these p-values only describe. Trust the intervals.",
     )
     caption = "mAP with its 95% interval, and the ANOVA's residuals against normal quantiles."
-    yield _picture(caption, figures.means_and_residuals, rows)
+    yield _picture(caption, partial(figures.means_and_residuals, residuals=residuals), rows)
 
 
 def _thresholds(rows: pd.DataFrame) -> Iterator[Block]:
@@ -203,15 +193,6 @@ def _thresholds(rows: pd.DataFrame) -> Iterator[Block]:
             ["threshold", *CELLS, "fn_paper", *FIGURES],
             headings={"threshold": "IoU", "precision": "PPV, %"},
         )
-
-
-def _means(rows: pd.DataFrame, against: str, counting: str | None = None) -> pd.DataFrame:
-    rows = rows[rows["against"].eq(against) & rows["threshold"].isna()]
-    return rows[rows["counting"].eq(counting)] if counting else rows
-
-
-def _interval(row: Mapping[str, Any], name: str, between: str = " ") -> str:
-    return interval(estimate_of(row, name), between=between)
 
 
 def _picture(caption: str, plot: Any, rows: pd.DataFrame) -> Picture | None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cxrflow.audit.finding import FAIL
 from cxrflow.audit.reuse import Reuse
+from cxrflow.data.splits import VALIDATION
 from cxrflow.evaluation.makeup import ALL
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.records import Record
@@ -21,6 +22,8 @@ class Facts:
 
     title: str
     evaluation: Evaluation
+    figures: dict[str, str] = field(default_factory=dict)
+    """The evaluation's figures as SVG, by name, from `draw_figures`."""
     flow: list[dict[str, Any]] = field(default_factory=list)
     checks: list[dict[str, Any]] = field(default_factory=list)
     tuned: dict[str, Any] = field(default_factory=dict)
@@ -52,7 +55,7 @@ class Facts:
 
     @property
     def sealed(self) -> bool:
-        return self.about["split"] == "validation"
+        return self.about["split"] == VALIDATION
 
     @property
     def external(self) -> bool:
@@ -89,5 +92,5 @@ class Facts:
         return table(caption, self.evaluation.tables.get(name), columns, **more)
 
     def picture(self, name: str, caption: str) -> Picture | None:
-        svg = self.evaluation.figures.get(name)
+        svg = self.figures.get(name)
         return Picture(caption, svg) if svg else None

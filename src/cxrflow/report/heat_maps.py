@@ -1,52 +1,26 @@
 """The report's part on heat maps."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-import pandas as pd
-
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.localization.comparison import ENOUGH_BOXED, SERVED
-from cxrflow.localization.scores import Row
-from cxrflow.report.agreement import Tables, precision
-from cxrflow.report.blocks import FIGURE, Block, estimate_of, interval, table
+from cxrflow.report.agreement import precision
+from cxrflow.report.blocks import Block, table
+from cxrflow.report.summaries import map_verdicts
 
 FIGURES = ["map", "iou", "hit_rate", "hit_rate_called"]
 
 
-def as_tables(rows: Iterable[tuple[str, Row]]) -> Tables:
-    tables = defaultdict(list)
-    for name, row in rows:
-        tables[name].append(row)
-    return {name: pd.DataFrame(own) for name, own in tables.items()}
-
-
-def headline(models: pd.DataFrame, split: str) -> dict[str, float]:
-    """The served map against the consensus or, where there is none, the last reader."""
-    row = models[models["name"] == SERVED].iloc[-1]
-    held_out = {f"{split}_{key}": row[key] for key in ("map", "map_low", "map_high", "hit_rate")}
-    return {"map_validation": row["validation_map"]} | held_out
-
-
-def verdicts(models: pd.DataFrame) -> Iterator[str]:
-    """For each reference, whether the served map does better than not looking at the image."""
-    for against, rows in models.groupby("against", sort=False):
-        served = rows[rows["name"] == SERVED].iloc[0]
-        blind = rows[rows["kind"] == "image-blind"].sort_values("map").iloc[-1]
-        estimate = estimate_of(served, "map")
-        verdict = "is not clearly above"
-        if served["map"] <= blind["map"]:
-            verdict = "does NOT beat"
-        elif served["map_low"] > blind["map"]:
-            verdict = "beats"
-        yield (
-            f"Against {against}, the served ensemble's mAP of {interval(estimate)} {verdict} the "
-            f"{FIGURE(blind['map'])} of a map that ignores the image ({blind['name']})."
-        )
-
-
-def blocks(tables: Tables, split: str, target: str) -> Iterator[Block]:
-    models = tables["models"]
-    yield from verdicts(models)
+def blocks(localization: Evaluation) -> Iterator[Block]:
+    """The section on a study's heat maps; nothing, if no reader drew boxes."""
+    if not (tables := localization.tables):
+        return
+    models, split, target = (
+        tables["models"],
+        localization.about["split"],
+        localization.about["class"],
+    )
+    yield from map_verdicts(models)
     origin = "Kinds of map, thresholds and ranks were chosen on validation boxes."
     if models["validation_map"].isna().all():
         origin = (

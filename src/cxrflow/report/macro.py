@@ -1,16 +1,16 @@
-"""Which classes a macro mean is over."""
+"""Which classes a macro mean is over, and the line that gives the AUC on the console."""
 
 import pandas as pd
 
 from cxrflow.evaluation.results import Evaluation
-from cxrflow.report.blocks import listed
+from cxrflow.report.blocks import interval, listed
 
 
 def averaged_classes(evaluation: Evaluation) -> tuple[list[str], list[str]]:
     """The classes that have an AUC, and so enter the macro means, and those that have none."""
     if evaluation.about["task"] == "binary":
         return evaluation.about["classes"][-1:], []
-    # A stored table is read back as text, with an empty cell for an undefined AUC.
+    # A table stored by version 0.3.0 loads as text, with an empty cell for an undefined AUC.
     undefined = pd.to_numeric(evaluation.tables["classes"]["auc"], errors="coerce").isna()
     classes = list(zip(evaluation.about["classes"], undefined, strict=False))
     return [name for name, out in classes if not out], [name for name, out in classes if out]
@@ -31,3 +31,15 @@ def left_out_note(evaluation: Evaluation) -> str:
         f"The macro AUC and rates are means over {share_averaged(evaluation)}. Left out, as the "
         f"{radiographs} have no positive or no negative case: {listed(left_out)}."
     )
+
+
+def auc_line(evaluation: Evaluation) -> str:
+    """As "Test AUC 0.915 (0.901 to 0.928) on 120 radiographs of 80 patients"."""
+    about, figures = evaluation.about, evaluation.about["headline"]
+    auc = f"{about['split'].capitalize()} AUC {interval(figures['auc'])}".lstrip()
+    if left_out := averaged_classes(evaluation)[1]:
+        auc += f", the mean over {share_averaged(evaluation)} (not {listed(left_out)}),"
+    unit = f"of {figures['patients']:,} patients"
+    if not about["has_patients"]:
+        unit = "(with no patient_id column, each is taken as another patient)"
+    return f"{auc} on {figures['images']:,} radiographs {unit}"

@@ -43,10 +43,10 @@ def _line(text: str) -> str:
 
 
 def _frame(table: Table) -> pd.DataFrame:
-    seen, header = Counter[str](), []
+    uses, header = Counter[str](), []
     for name in map(_line, table.header):  # A class may be named like another column.
-        seen[name] += 1
-        header.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        uses[name] += 1
+        header.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
     # To a spreadsheet, a figure with a plus sign before it and an interval after it is a formula.
     rows = [
         [_line(c if place in table.labels else c.removeprefix("+")) for place, c in enumerate(row)]

@@ -8,24 +8,25 @@ from cxrflow.audit.inputs import AuditInputs
 from cxrflow.data.sheets.table import write_table
 from cxrflow.data.splits import TRAIN
 from cxrflow.data.store import ImageStore
+from cxrflow.evaluation.predictions import unscored
 from cxrflow.localization.settings import MapChoice
 from cxrflow.log import log
 from cxrflow.models.predictor import Predictor
 from cxrflow.study.layout import Study
 from cxrflow.study.overlap import find_leaks
-from cxrflow.study.results import phase_scores, read_decision, results_mark
+from cxrflow.study.results import read_last_phase, read_served, results_mark
 
 
 def run(study: Study) -> None:
     params = study.params
-    last = phase_scores(study, params.phases[-1].name)
+    last = read_last_phase(study)
     inputs = AuditInputs(
-        last.served(read_decision(study), params.evaluate.split),
-        last.unscored(TRAIN),
+        read_served(study, params.evaluate.split),
+        unscored(last.of_split(TRAIN), params.evaluate),
         Predictor(study.model),
         ImageStore(study.store, params.data.size),
         MapChoice.model_validate(read_json(study.heat)),
-        find_leaks(study, last.data.rows),
+        find_leaks(study, last.rows),
     )
     findings, shortcuts = run_audits(inputs)
     with writing(study.audit) as folder:

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from cxrflow.atomic import write_text, writing
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.localization.settings import MapChoice
 from cxrflow.models.contents import ModelManifest
-from cxrflow.study.chapters import write_chapter
 from cxrflow.study.layout import Study
 from cxrflow.suggestions import require_known
 
@@ -26,7 +26,7 @@ def run(study: Study) -> None:
 
         choice, boxes = score_heat_maps(study, choice)
     else:
-        write_chapter(study.localization)
+        Evaluation().save(study.localization)
     write_text(study.heat, choice.model_dump_json(indent=1))
     with writing(study.detections) as scratch:
         boxes.to_parquet(scratch, index=False)

@@ -9,12 +9,12 @@ from cxrflow.atomic import read_json, write_json
 from cxrflow.audit.history import Registered
 from cxrflow.data.duplicates.training_fingerprints import TrainingFingerprints
 from cxrflow.digest import digest, digest_files
+from cxrflow.evaluation.results import ABOUT
 from cxrflow.log import log
 from cxrflow.models.contents import CROPPER, SEEN, WEIGHTS, ModelManifest, member_file
 from cxrflow.records import Record, flatten, read_records
 from cxrflow.report.card import model_card
 from cxrflow.report.facts import NOTICE
-from cxrflow.study.chapters import read_metrics
 from cxrflow.study.facts import gather
 from cxrflow.study.history import versions as archive
 from cxrflow.study.history.registry import Registry
@@ -56,7 +56,7 @@ def run(study: Study) -> None:
         weights = digest(sorted(digest_files(member_file(study.model, m)) for m in served.members))
         registry.save(registry.history.add(Registered, **about, version=version, weights=weights))
     for folder in (study.localization, study.agreement):
-        if metrics := read_metrics(folder):
+        if metrics := read_json(folder / ABOUT).get("metrics"):
             facts = {"kind": folder.name, "parent": f"models:/{name}/{version}"}
             record = Record(folder.name, facts, metrics, key=digest_files(folder))
             publish(tracker, record, lambda: run_id, files=folder)

@@ -5,29 +5,44 @@ from dataclasses import replace
 from cxrflow.atomic import read_json, write_text
 from cxrflow.audit.reuse import Reuse
 from cxrflow.data.sheets.table import read_table
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.log import log
-from cxrflow.report.blocks import Picture
+from cxrflow.report import agreement, heat_maps
+from cxrflow.report.blocks import Block, Picture
+from cxrflow.report.figures.catalog import draw_figures
 from cxrflow.report.manuscript import write_manuscript
 from cxrflow.report.page import render
-from cxrflow.study.chapters import read_blocks
 from cxrflow.study.facts import gather
 from cxrflow.study.layout import Study
+from cxrflow.tracking.figures import log_figures
 
 
 def run(study: Study) -> None:
+    facts = gather(study)
+    localization = list(heat_maps.blocks(Evaluation.load(study.localization)))
     facts = replace(
-        gather(study),
-        localization=[*read_blocks(study.localization), _overlays(study)],
+        facts,
+        figures=draw_figures(facts.evaluation),
+        localization=[*localization, _overlays(study)],
         maps=read_table(maps) if (maps := study.localization / "models.csv").exists() else None,
-        agreement=read_blocks(study.agreement),
+        agreement=list(agreement.blocks(Evaluation.load(study.agreement))),
         reuse=Reuse(**read_json(study.judged)),
         registered=read_json(study.registered),
         promotion=read_json(study.promotion),
     )
     write_text(study.report, render(facts))
     write_manuscript(facts, study.manuscript)
+    # Without the overlays: no radiograph may reach MLflow.
+    figures = _numbered("localization", localization) | _numbered("agreement", facts.agreement)
+    uri = f"models:/{facts.registered['name']}/{facts.registered['version']}"
+    log_figures(study.tracker, uri, facts.figures | figures)
     log.info(f"Wrote out/manuscript and the report. Open {study.report}")
     log.info("Next: `cxrflow ui` shows the runs, and `cxrflow predict FILES` uses the model.")
+
+
+def _numbered(section: str, blocks: list[Block]) -> dict[str, str]:
+    pictures = (block for block in blocks if isinstance(block, Picture))
+    return {f"{section}-{number}": picture.svg for number, picture in enumerate(pictures, 1)}
 
 
 def _overlays(study: Study) -> Picture | None:

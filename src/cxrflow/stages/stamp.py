@@ -67,7 +67,7 @@ def _unwatched_inputs(study: Study) -> dict[str, list[Any]]:
         # This also makes the store, once and first: processes that race to make it crash.
         "register": [study.tracker.identity],
         "promote": [study.tracker.identity, sealed],
-        "report": [params_mark(study)],
+        "report": [params_mark(study), study.tracker.identity],
     }
 
 

@@ -30,7 +30,7 @@ def steps(truth: Bools, scores: Floats, most: int = MOST_STEPS) -> Ints:
 def curve(truth: Bools, scores: Floats) -> tuple[Floats, Floats]:
     """The corners, as false-positive rate and sensitivity; thinned to a few hundred."""
     step = steps(truth, scores, MOST_POINTS)
-    down, up = (np.r_[0, np.bincount(step, side).cumsum()] / side.sum() for side in (~truth, truth))
+    down, up = (np.r_[0, np.bincount(step, own).cumsum()] / own.sum() for own in (~truth, truth))
     return down, up
 
 

@@ -18,15 +18,17 @@ from cxrflow.data.cohort.rules import CohortSettings
 from cxrflow.data.sheets.spellings import labels_in
 from cxrflow.data.sheets.table import write_table
 from cxrflow.data.sources.settings import DataSettings
+from cxrflow.data.splits import TEST
 from cxrflow.data.store import ImageStore
 from cxrflow.errors import InputError
 from cxrflow.evaluation.candidates import calibration_note, threshold_rows
 from cxrflow.evaluation.decision import Decision
-from cxrflow.evaluation.phase_scores import PhaseScores, prediction_table
+from cxrflow.evaluation.predictions import as_served, predictions_sheet, unscored
 from cxrflow.evaluation.results import Evaluation
+from cxrflow.evaluation.tables import evaluate
 from cxrflow.models.contents import BATCH
-from cxrflow.report.evaluation import evaluate
 from cxrflow.report.facts import Facts
+from cxrflow.report.figures.catalog import draw_figures
 from cxrflow.report.manuscript import write_manuscript
 from cxrflow.report.page import render
 from cxrflow.serving.scorer import Scorer
@@ -51,20 +53,19 @@ def validate_externally(
             raise InputError("no_model", f"{uri} is one network. Name a study's ensemble.")
         internal = Evaluation.load(download_evaluation(study.tracker, version, scratch / "run"))
         store = ImageStore(scratch / "store", scorer.size)
-        met = () if split is None else split.patient_id[split.split != "test"]
-        visitors = load_external_cohort(
-            data, cohort, store, *_question(study, decision), scorer.seen, met
+        development = () if split is None else split.patient_id[split.split != TEST]
+        external = load_external_cohort(
+            data, cohort, store, *_question(study, decision), scorer.seen, development
         )
-        rows = visitors.phase.rows
+        rows = external.phase.rows
         files = rows.file_hash.tolist()
         raw, unfamiliar = scorer.score_stored(store, files), None
         if scorer.familiar:
             batches = store.batches(files, BATCH, "comparing with its training pictures")
             unfamiliar = np.concatenate(list(map(scorer.familiar.flags, batches)))
-        arrays = {"image_id": rows.image_id.to_numpy(str), "served": raw}
-        phase = PhaseScores(visitors.phase, arrays, settings)
-        scored = replace(phase.served(decision, "test"), rows=rows.drop(columns="split"))
-        leaks = external_leaks(visitors.eligible, scorer.seen, split)
+        scored = as_served(raw, decision, unscored(external.phase, settings))
+        scored = replace(scored, rows=rows.drop(columns="split"))
+        leaks = external_leaks(external.eligible, scorer.seen, split)
         audits, shortcuts = run_audits(
             AuditInputs(
                 scored,
@@ -78,7 +79,7 @@ def validate_externally(
             )
         )
     more = {"thresholds": list(threshold_rows(decision))}
-    evaluation = evaluate(scored, split="external", readings={}, more=more)
+    evaluation = evaluate(scored, split="external", more=more)
     evaluation.about.update(served=internal.about["served"], calibration=calibration_note(decision))
     floor = check_floor(evaluation.about["headline"]["auc"], study.params.gate)
     floor = replace(floor, advice=floor.advice and "Do not use the model on these patients.")
@@ -86,17 +87,18 @@ def validate_externally(
     facts = Facts(
         title=f"{version.name}: external validation",
         evaluation=evaluation,
-        flow=list(map(dict, flow(visitors.cohort, cohort))),
+        figures=draw_figures(evaluation),
+        flow=list(map(dict, flow(external.cohort, cohort))),
         audits=list(map(asdict, findings)),
         shortcuts=shortcuts if len(shortcuts) else None,
         registered={"name": version.name, "version": str(version.version), "members": []},
         internal=internal,
     )
-    predictions = prediction_table(phase, decision, [], sealed=False)
+    predictions = predictions_sheet(raw, decision, external.phase, [], sealed=False)
     if unfamiliar is not None:
         predictions["unfamiliar"] = unfamiliar.astype(int)
     write_table(predictions, folder / "predictions.csv")
-    write_excluded(visitors.cohort, folder / "excluded.csv")
+    write_excluded(external.cohort, folder / "excluded.csv")
     figures = {"internal": internal.about["headline"], "audits": facts.audits}
     write_json(folder / "metrics.json", evaluation.about["headline"] | figures)
     write_text(folder / "report.html", render(facts))

@@ -1,30 +1,37 @@
 """The localize stage's work when there are readers' boxes."""
 
-import numpy as np
 import pandas as pd
 
 from cxrflow.atomic import write_text
-from cxrflow.data.cohort.phases import read_phase
 from cxrflow.data.sheets.table import write_table
+from cxrflow.data.splits import TRAIN, VALIDATION
 from cxrflow.errors import InputError
 from cxrflow.evaluation.decision import served_calls
 from cxrflow.evaluation.reading_set import blind_name
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.localization import heat
-from cxrflow.localization.boxes import Drawn, by_image, to_rows
-from cxrflow.localization.comparison import MapModel, Maps, Side, choose_models, score_model
+from cxrflow.localization.boxes import Drawn, by_image
+from cxrflow.localization.comparison import (
+    AnnotatedImages,
+    MapModel,
+    Maps,
+    choose_models,
+    map_metrics,
+    score_models,
+)
+from cxrflow.localization.detections import detection_table
 from cxrflow.localization.settings import MapChoice
 from cxrflow.log import log
 from cxrflow.models.classifier import Classifier
 from cxrflow.models.contents import WEIGHTS, ModelManifest
 from cxrflow.models.storage import load_network
 from cxrflow.records import read_records
-from cxrflow.report import heat_maps
 from cxrflow.report.figures import gallery
+from cxrflow.report.summaries import map_verdicts
 from cxrflow.study import inputs
-from cxrflow.study.chapters import write_chapter
 from cxrflow.study.layout import Study
 from cxrflow.study.readers import read_annotations, without_names
-from cxrflow.study.results import phase_scores, read_decision
+from cxrflow.study.results import read_decision, read_last_phase, read_raw_scores
 from cxrflow.training.scoring import score_examples
 
 
@@ -32,17 +39,17 @@ def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.Data
     """The served map's settings, and its boxes with the readers' on the held-out radiographs."""
     params, contents = study.params, ModelManifest.read(study.model)
     held_out = params.evaluate.split
-    phase = read_phase(study.phase_file(params.phases[-1].name))
+    phase = read_last_phase(study)
     counted = phase.targets[:, choice.target] | (not params.localize.only_target)
     rows = phase.rows[counted].set_index("file_hash")
     boxes = read_annotations(study)
     readers = without_names({name: by_image(own) for name, own in boxes.groupby("reader")})
     rows = rows[rows.index.isin(boxes["image_id"])].assign(patient_id=rows.patient_group)
-    train, validation, side = (
-        Side.of(rows[rows.split == name], readers, pooled=params.localize.pooled)
-        for name in ("train", "validation", held_out)
+    train, validation, annotated = (
+        AnnotatedImages.of(rows[rows.split == name], readers, pooled=params.localize.pooled)
+        for name in (TRAIN, VALIDATION, held_out)
     )
-    if not side.boxed:
+    if not annotated.boxed:
         raise InputError(
             "no_boxes",
             f"params.yaml: no {held_out} radiograph of the last phase has a box in localize.boxes. "
@@ -50,28 +57,20 @@ def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.Data
             "annotated patients in test.",
         )
     networks = _networks(study)
-    maps = _maps(study, networks, rows[rows.split.isin(["validation", held_out])], choice.target)
+    maps = _maps(study, networks, rows[rows.split.isin([VALIDATION, held_out])], choice.target)
     models = choose_models(maps, networks, contents.members, train, validation, params.localize)
-    tables = heat_maps.as_tables(row for model in models for row in score_model(maps, model, side))
-    blocks = heat_maps.blocks(tables, held_out, contents.classes[choice.target])
-    headline = heat_maps.headline(tables["models"], held_out)
-    write_chapter(study.localization, blocks, tables, headline)
+    tables = score_models(maps, models, annotated)
+    about = {"split": held_out, "class": contents.classes[choice.target]}
+    metrics = map_metrics(tables["models"], held_out)
+    Evaluation(about | {"metrics": metrics}, tables).save(study.localization)
 
     served = models[0]
-    (found,) = maps.detect(served, side, [served.threshold])
-    _draw_gallery(study, maps, served, side, found)
-    log.info("\n".join(heat_maps.verdicts(tables["models"])))
+    (found,) = maps.detect(served, annotated, [served.threshold])
+    _draw_gallery(study, maps, served, annotated, found)
+    log.info("\n".join(map_verdicts(tables["models"])))
     log.info("Wrote out/localization and out/gallery.")
     choice = choice.model_copy(update={"method": served.method, "threshold": served.threshold})
-    return choice, _for_agreement(maps, served, side, found)
-
-
-def _for_agreement(maps: Maps, model: MapModel, side: Side, found: Drawn) -> pd.DataFrame:
-    # Agreement counts boxes without ranking them, so the model draws only where it calls the class.
-    called = {i: own if maps.called[i] else own[:0] for i, own in found.items()}
-    drawn = side.readers | {model.name: called}
-    images = side.images[["width", "height", "patient_id"]].add_prefix("image_")
-    return pd.concat(to_rows(own, name) for name, own in drawn.items()).join(images, on="image_id")
+    return choice, detection_table(maps, annotated, found)
 
 
 def _networks(study: Study) -> pd.DataFrame:
@@ -94,31 +93,26 @@ def _maps(study: Study, networks: pd.DataFrame, rows: pd.DataFrame, target: int)
         probabilities[name] = dict(zip(rows.index, parts[1][:, target], strict=True))
     shares = [heat.WHOLE] * len(rows) if corners is None else corners / study.params.data.size
     crops = dict(zip(rows.index, shares, strict=True))
-    return Maps(
-        activations, probabilities, crops, target, network.design.task, *_served(study, target)
-    )
+    decision = read_decision(study)
+    served = served_calls(decision, read_raw_scores(study, rows.index), target)
+    scores, called = (dict(zip(rows.index, values, strict=True)) for values in served)
+    return Maps(activations, probabilities, crops, target, decision.task, scores, called)
 
 
-def _served(study: Study, target: int) -> tuple[dict[str, float], dict[str, bool]]:
-    """The served score and call of each radiograph that may be looked at, by its file's hash."""
-    phase = phase_scores(study, study.params.phases[-1].name)
-    sides = dict.fromkeys(["validation", study.params.evaluate.split])
-    files = pd.concat(phase.data.of_split(side).rows.file_hash for side in sides)
-    raw = np.concatenate([phase.array("served", side) for side in sides])
-    scores, calls = served_calls(read_decision(study), raw, target)
-    return dict(zip(files, scores, strict=True)), dict(zip(files, calls, strict=True))
-
-
-def _draw_gallery(study: Study, maps: Maps, model: MapModel, side: Side, found: Drawn) -> None:
+def _draw_gallery(
+    study: Study, maps: Maps, model: MapModel, annotated: AnnotatedImages, found: Drawn
+) -> None:
     settings = study.params.localize
     # In the order of their blind names, so that nobody picks the pictures that look best.
-    rows = side.images.loc[side.boxed].assign(file=side.images.image_id.map(blind_name) + ".png")
+    rows = annotated.images.loc[annotated.boxed].assign(
+        file=annotated.images.image_id.map(blind_name) + ".png"
+    )
     rows = rows.sort_values("file")[: settings.gallery]
     overlays = [
         gallery.Overlay(
             study.root / row.path,
             maps.heat(model, image),
-            {"model": found[image]} | {n: own.get(image) for n, own in side.readers.items()},
+            {"model": found[image]} | {n: own.get(image) for n, own in annotated.readers.items()},
         )
         for image, row in rows.iterrows()
     ]

@@ -67,7 +67,8 @@ class Study:
         # ensemble
         self.model = out / "ensemble" / "model"
         self.candidates = out / "ensemble" / "candidates.json"
-        self.scores = out / "ensemble" / "scores"
+        self.scores = out / "ensemble" / "predictions.parquet"
+        self.features = out / "ensemble" / "features.npz"
         # evaluate
         self.predictions = out / "predictions.csv"
         self.metrics = out / "metrics.json"

@@ -7,7 +7,10 @@ from typing import TypeVar
 import pandas as pd
 
 from cxrflow.data.annotations.gather import gather
+from cxrflow.evaluation.calls import read_calls
+from cxrflow.evaluation.readers import Readers
 from cxrflow.evaluation.reading_set import blind_name
+from cxrflow.evaluation.scored import Scored
 from cxrflow.log import log
 from cxrflow.study.layout import Study
 
@@ -19,12 +22,19 @@ def without_names(readers: Mapping[str, T]) -> dict[str, T]:
     """Results go to MLflow and the report, so readers' names become numbers."""
     if all(map(NAMELESS.fullmatch, readers)):
         return dict(readers)
-    log.info(
-        " ".join(
-            ["In the report,", ", ".join(f"{r} is reader {n}" for n, r in enumerate(readers, 1))]
-        )
-    )
+    numbers = ", ".join(f"{name} is reader {number}" for number, name in enumerate(readers, 1))
+    log.info(f"In the report, {numbers}")
     return {f"reader {number}": one for number, one in enumerate(readers.values(), 1)}
+
+
+def read_reader_calls(study: Study, scored: Scored) -> Readers:
+    """The calls in `evaluate.calls` on the scored radiographs, by readers without names."""
+    if (path := study.params.evaluate.calls) is None:
+        return {}
+    known = pd.read_parquet(study.cohort, columns=["image_id"])["image_id"]
+    if not (readers := read_calls(study.root / path, scored, known)):
+        log.info(f"{path} has no call on a test radiograph, so there is no reader study.")
+    return without_names(readers)
 
 
 def read_annotations(study: Study) -> pd.DataFrame:

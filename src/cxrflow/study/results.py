@@ -1,25 +1,48 @@
 """What the stages after `ensemble` read of its results."""
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from cxrflow.atomic import read_json
 from cxrflow.code_digest import code_digest, code_version
-from cxrflow.data.cohort.phases import read_phase
+from cxrflow.data.cohort.phases import PhaseData, read_phase
+from cxrflow.data.splits import Split
 from cxrflow.digest import digest, digest_files
 from cxrflow.errors import InputError
 from cxrflow.evaluation.decision import Decision
-from cxrflow.evaluation.phase_scores import PhaseScores
+from cxrflow.evaluation.predictions import as_served, unscored
+from cxrflow.evaluation.scored import Scored
 from cxrflow.models.contents import DECISION
 from cxrflow.study.layout import Study
+from cxrflow.training.predictions import scores_of
 
 LEADING = "Validation_AUC"
 """A copy in metrics.json. `dvc metrics diff` sorts by name, so it comes before any test figure."""
 
 
-def phase_scores(study: Study, name: str) -> PhaseScores:
-    with np.load(study.scores / f"{name}.npz") as arrays:
-        data = read_phase(study.phase_file(name))
-        return PhaseScores(data, dict(arrays), study.params.evaluate)
+def read_last_phase(study: Study) -> PhaseData:
+    return read_phase(study.phase_file(study.params.phases[-1].name))
+
+
+def read_served(study: Study, split: Split) -> Scored:
+    """One split of the last phase, with the served ensemble's calibrated scores and calls."""
+    radiographs = unscored(read_last_phase(study).of_split(split), study.params.evaluate)
+    raw = read_raw_scores(study, radiographs.rows.file_hash)
+    return as_served(raw, read_decision(study), radiographs)
+
+
+def read_raw_scores(study: Study, file_hashes: ArrayLike) -> np.ndarray:
+    """The served ensemble's (radiographs, classes) scores, before calibration."""
+    served = read_json(study.candidates)["served"]
+    predictions = pd.read_parquet(study.scores, filters=[("model", "==", served)])
+    return scores_of(predictions, served, file_hashes, read_decision(study).classes)
+
+
+def read_features(study: Study) -> pd.DataFrame:
+    """The best member's deepest features by file hash, for a sample of each held-out split."""
+    with np.load(study.features) as stored:
+        return pd.DataFrame(stored["features"], stored["file_hash"])
 
 
 def read_decision(study: Study) -> Decision:

@@ -1,13 +1,14 @@
 """A trained network's scores on held-out patients, kept beside its weights."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from cxrflow.atomic import read_json, write_json, writing
-from cxrflow.digest import digest_files
+from cxrflow.data.splits import TEST, VALIDATION
+from cxrflow.digest import digest, digest_files
 from cxrflow.models.classifier import Classifier, count_parameters, share_kept
 from cxrflow.models.contents import BATCH
 from cxrflow.models.predictor import for_scoring, score
@@ -17,7 +18,13 @@ from cxrflow.records import Record
 from cxrflow.training.examples import Examples
 from cxrflow.training.jobs import Job
 from cxrflow.training.plan import PhaseDatasets
-from cxrflow.training.selection import validation_metrics
+from cxrflow.training.predictions import (
+    FEATURES,
+    PREDICTIONS,
+    prediction_rows,
+    scores_of,
+    validation_metrics,
+)
 from cxrflow.training.workers import Task, Workers
 
 MOST_FEATURES = 800
@@ -35,22 +42,8 @@ def score_examples(
     return [np.concatenate(each) for each in zip(*kept, strict=True)]
 
 
-def read_scores(folder: Path, side: str) -> np.ndarray:
-    with np.load(folder / f"{side}.npz") as arrays:
-        return arrays["scores"]
-
-
-def read_features(folder: Path, side: str, examples: Examples) -> np.ndarray:
-    """The deepest features of as many examples as a t-SNE shows, and NaN for the others."""
-    with np.load(folder / f"{side}.npz") as arrays:
-        some = arrays["features"]
-    features = np.full((len(examples), some.shape[1]), np.nan, some.dtype)
-    features[examples.subsample(MOST_FEATURES)] = some
-    return features
-
-
 def train_all(
-    jobs: Sequence[Job], lessons: Mapping[str, PhaseDatasets], workers: Workers
+    jobs: Sequence[Job], phases: Mapping[str, PhaseDatasets], workers: Workers
 ) -> Iterator[Record]:
     """Run the jobs in waves: first those that start from no other job, then their children."""
     waiting = list(jobs)
@@ -58,33 +51,41 @@ def train_all(
         keys = {job.key for job in waiting}
         wave = [job for job in waiting if job.start.key not in keys]
         waiting = [job for job in waiting if job.start.key in keys]
-        calls = (partial(train_and_score, job, lessons[job.phase]) for job in wave)
+        calls = (partial(train_and_score, job, phases[job.phase]) for job in wave)
         yield from workers.run(list(map(Task, wave, calls)))
 
 
-def train_and_score(job: Job, lesson: PhaseDatasets) -> Record:
+def train_and_score(job: Job, phase: PhaseDatasets) -> Record:
     """Run a job and score its network, each only if not yet done. No test label is read."""
     curves = job.run()
-    sides = {"validation": lesson.validation, "test": lesson.test}
-    wanted = [examples.pixel_digest for examples in sides.values()]
+    validation = phase.validation
+    images = [digest(one.pixel_digest, one.files.tolist()) for one in (validation, phase.test)]
     file, noted = job.folder / SCORED, job.note(SCORED)
-    if noted.get("images") != wanted or noted.get("files") != _hashes(job, sides):
+    if noted.get("images") != images or noted.get("files") != _hashes(job):
         file.unlink(missing_ok=True)
         network = load_network(Classifier, job.weights)
-        for side, examples in sides.items():
-            label = f"{job.name}, scoring {side}"
-            scores, features = score_examples(network, examples, label, "probabilities", "features")
-            with writing(job.folder / f"{side}.npz") as scratch:
-                np.savez(
-                    scratch, scores=scores, features=features[examples.subsample(MOST_FEATURES)]
-                )
+        _write_predictions(network, job, phase)
         size = {"parameters": count_parameters(network), "share_kept": share_kept(network)}
-        write_json(file, {"images": wanted, "files": _hashes(job, sides), "size": size})
-    scores = read_scores(job.folder, "validation")
-    metrics = validation_metrics(scores, lesson.validation, lesson.task)
+        write_json(file, {"images": images, "files": _hashes(job), "size": size})
+    predictions = pd.read_parquet(job.folder / PREDICTIONS)
+    scores = scores_of(predictions, job.name, validation.files, phase.classes)
+    metrics = validation_metrics(scores, validation.targets, validation.patients, phase.task)
     return job.record(curves, metrics, **read_json(file)["size"])
 
 
-def _hashes(job: Job, sides: Iterable[str]) -> list[str]:
-    """Scores that were damaged, or that belong to weights since replaced, are computed again."""
-    return [digest_files(file) for file in [job.weights, *(job.folder / f"{s}.npz" for s in sides)]]
+def _write_predictions(network: Classifier, job: Job, phase: PhaseDatasets) -> None:
+    """The network's rows of the table of predictions, and a sample's features for a t-SNE."""
+    parts = []
+    for split, examples in {VALIDATION: phase.validation, TEST: phase.test}.items():
+        label, sample = f"{job.name}, scoring {split}", examples.subsample(MOST_FEATURES)
+        scores, features = score_examples(network, examples, label, "probabilities", "features")
+        parts.append((examples.files, scores, examples.files[sample], features[sample]))
+    files, scores, sampled, features = map(np.concatenate, zip(*parts, strict=True))
+    with writing(job.folder / PREDICTIONS) as scratch:
+        prediction_rows(job.name, files, scores, phase.classes).to_parquet(scratch)
+    with writing(job.folder / FEATURES) as scratch:
+        np.savez(scratch, file_hash=sampled, features=features)
+
+
+def _hashes(job: Job) -> list[str]:
+    return list(map(digest_files, (job.weights, job.folder / PREDICTIONS, job.folder / FEATURES)))

@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
-from scipy import stats
 
-from cxrflow.localization.anova import residuals
 from cxrflow.localization.boxes import THRESHOLDS
 from cxrflow.report.figures.plotting import (
     colour,
@@ -49,7 +47,7 @@ def precision_recall(rows: pd.DataFrame) -> Figure | None:
     )
     for panel, (against, own) in zip(axes, references, strict=True):
         for threshold, curve in own.groupby("threshold"):
-            envelope = curve["precision"][::-1].cummax()[::-1].to_numpy()
+            envelope = curve["envelope"].to_numpy()
             panel.step(
                 np.r_[0, curve["recall"], curve["recall"].max()],
                 np.r_[envelope[0], envelope, 0],
@@ -62,17 +60,13 @@ def precision_recall(rows: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def means_and_residuals(rows: pd.DataFrame) -> Figure:
+def means_and_residuals(rows: pd.DataFrame, residuals: pd.DataFrame) -> Figure:
     figure, (left, right) = panels(2, height=3)
     means = rows[rows["threshold"].isna()]
     left.errorbar(range(len(means)), means["ap"], whiskers(means, "ap"), fmt="o", color=colour(0))
     left.set_xticks(range(len(means)), [wrapped(name, 10) for name in means["against"]])
     left.set(xlim=(-0.5, len(means) - 0.5), ylim=(0, 1), ylabel="mAP")
-    groups = rows.dropna(subset="threshold").groupby("against")["ap"]
-    (normal, seen), (slope, offset, _) = stats.probplot(
-        residuals([g.to_numpy() for _, g in groups])
-    )
-    right.plot(normal, slope * normal + offset, color="#bbbbbb")
-    right.plot(normal, seen, "o", color=colour(0), markersize=3)
+    right.plot(residuals["quantile"], residuals["line"], color="#bbbbbb")
+    right.plot(residuals["quantile"], residuals["residual"], "o", color=colour(0), markersize=3)
     right.set(xlabel="Normal quantile", ylabel="Residual of AP")
     return figure

@@ -7,41 +7,38 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cxrflow.report.figures.plotting import Material, colour, legend_below, panels, short, wrapped
+from cxrflow.evaluation.results import Evaluation
+from cxrflow.report.figures.plotting import colour, legend_below, panels, short, wrapped
 
 MOST_FLOWS = 8
 
 
-def distributions(material: Material) -> Figure:
-    scored = material.scored
-    count = len(scored.names)
+def distributions(evaluation: Evaluation) -> Figure:
+    classes = evaluation.tables["plot_histogram"].groupby("class", sort=False)
+    count = len(classes)
     figure, axes = (
         panels(1, columns=1, width=5.5, height=2.5)
         if count == 1
         else panels(count, columns=3, height=1.9)
     )
-    span = (0, 1) if scored.are_probabilities else None
-    labels = scored.classes if count == 1 else ("without the class", "with the class")
-    for panel, name, truth, scores in zip(
-        axes, scored.names, scored.truth.T, scored.scores.T, strict=True
-    ):
-        edges = np.histogram_bin_edges(scores, 20, span)
-        for number, side in enumerate((~truth, truth)):
-            shares = 100 * np.histogram(scores[side], edges)[0] / max(side.sum(), 1)
-            label = short(labels[number])
-            panel.stairs(shares, edges, fill=True, color=colour(number), alpha=0.5, label=label)
+    labels = evaluation.about["classes"] if count == 1 else ("without the class", "with the class")
+    for panel, (name, bins) in zip(axes, classes, strict=True):
+        edges = [*bins["low"], bins["high"].iloc[-1]]
+        for number, truth in enumerate(("negative", "positive")):
+            shade, label = colour(number), short(labels[number])
+            panel.stairs(bins[truth], edges, fill=True, color=shade, alpha=0.5, label=label)
         panel.set(xlabel=f"Score: {short(name, 20)}", ylabel="% of radiographs")
     legend_below(axes, figure, 2)
     return figure
 
 
-def confusion(material: Material) -> Figure | None:
-    if not (matrices := _matrices(material)):
+def confusion(evaluation: Evaluation) -> Figure | None:
+    if not (matrices := _matrices(evaluation)):
         return None
     size = len(next(iter(matrices.values())))
-    side = min(3.2 + 0.3 * size, 7.4)
+    inches = min(3.2 + 0.3 * size, 7.4)
     layout: dict[str, Any] = (
-        {"height": 2.7} if size == 2 else {"columns": 1, "width": side + 0.6, "height": side}
+        {"height": 2.7} if size == 2 else {"columns": 1, "width": inches + 0.6, "height": inches}
     )
     figure, axes = panels(len(matrices), **layout)
     for panel, (point, counts) in zip(axes, matrices.items(), strict=True):
@@ -59,9 +56,9 @@ def confusion(material: Material) -> Figure | None:
     return figure
 
 
-def sankey(material: Material) -> Figure | None:
+def sankey(evaluation: Evaluation) -> Figure | None:
     """Each true class, at equal height, flowing to what it was called (Rajaraman 2020)."""
-    matrices = _matrices(material)
+    matrices = _matrices(evaluation)
     if not matrices or (size := len(next(iter(matrices.values())))) > MOST_FLOWS:
         return None
     layout: dict[str, Any] = (
@@ -97,8 +94,8 @@ def _flows(panel: Axes, shares: np.ndarray, names: list[str]) -> None:
     panel.set_axis_off()
 
 
-def _matrices(material: Material) -> dict[str, pd.DataFrame]:
-    if (table := material.tables.get("confusion")) is None:
+def _matrices(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
+    if (table := evaluation.tables.get("confusion")) is None:
         return {}
     names = table["truth"].unique()
     return {

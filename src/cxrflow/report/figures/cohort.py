@@ -7,15 +7,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cxrflow.evaluation.makeup import ALL
-from cxrflow.report.figures.plotting import Material, colour, legend_below, panels, short, whiskers
+from cxrflow.evaluation.results import Evaluation
+from cxrflow.report.figures.plotting import colour, legend_below, panels, short, whiskers
 
 
-def makeup(material: Material) -> Figure | None:
+def makeup(evaluation: Evaluation) -> Figure | None:
     """Radiographs of each class by vendor, site, sex, age and view (Zhang 2021, Figure 2)."""
-    if (table := material.tables.get("cohort_groups")) is None:
+    if (table := evaluation.tables.get("cohort_groups")) is None:
         return None
     # A radiograph with several labels would be stacked several times.
-    stacked = (table["class"] == ALL) == (material.scored.task == "multilabel")
+    stacked = (table["class"] == ALL) == (evaluation.about["task"] == "multilabel")
     columns = table[stacked].groupby("column", sort=False)
     figure, axes = panels(len(columns), height=0.9 + 0.17 * columns["group"].nunique().max())
     for panel, (column, rows) in zip(axes, columns, strict=True):
@@ -27,21 +28,22 @@ def makeup(material: Material) -> Figure | None:
         panel.set_yticks(places, [short(group, 20) for group in counts.index])
         panel.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         panel.set(title=f"Radiographs by {short(column, 16)}", ylim=(len(counts) - 0.4, -0.6))
-    if material.scored.task != "multilabel":
+    if evaluation.about["task"] != "multilabel":
         legend_below(axes, figure, 3 if len(axes) > 1 else 2)
     return figure
 
 
-def forest(material: Material) -> Figure | None:
-    overall, table = material.scored.auc, material.tables.get("subgroups")
-    if overall is None or table is None or table["auc"].isna().all():
+def forest(evaluation: Evaluation) -> Figure | None:
+    overall, table = evaluation.about["headline"]["auc"], evaluation.tables.get("subgroups")
+    if overall["value"] is None or table is None or table["auc"].isna().all():
         return None
+    low, high = np.array([overall["low"], overall["high"]], float)
     # Each column starts with a line for its name.
     column = table["column"].ne(table["column"].shift())
     places = np.arange(len(table)) + column.cumsum().to_numpy()
     figure, (panel,) = panels(1, columns=1, height=0.8 + 0.18 * (places[-1] + 1))
-    panel.axvspan(overall.low, overall.high, color=colour(0), alpha=0.1, linewidth=0)
-    panel.axvline(overall.value, color=colour(0), linewidth=0.8)
+    panel.axvspan(low, high, color=colour(0), alpha=0.1, linewidth=0)
+    panel.axvline(overall["value"], color=colour(0), linewidth=0.8)
     panel.errorbar(
         table["auc"], places, xerr=whiskers(table, "auc"), fmt="s", c="#222222", lw=1, ms=4
     )
@@ -53,6 +55,6 @@ def forest(material: Material) -> Figure | None:
         figures = f"{row.auc:.2f} ({row.auc_low:.2f} to {row.auc_high:.2f})"
         panel.text(1.02, place, row.note.split(":")[0] if np.isnan(row.auc) else figures, **beside)
     panel.set(xlabel="AUC", yticks=[], ylim=(places[-1] + 0.7, -0.7))
-    panel.set_xlim(min(table["auc_low"].min(), overall.low) - 0.02, 1.005)
+    panel.set_xlim(min(table["auc_low"].min(), low) - 0.02, 1.005)
     panel.spines["left"].set_visible(False)
     return figure

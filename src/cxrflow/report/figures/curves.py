@@ -1,15 +1,11 @@
 """ROC and reliability curves."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cxrflow.evaluation.readers import reader_scores
-from cxrflow.evaluation.scored import Scored
-from cxrflow.evaluation.subgroups import groupings
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.report.figures.plotting import (
-    Material,
     colour,
     legend_below,
     marker,
@@ -18,79 +14,57 @@ from cxrflow.report.figures.plotting import (
     unit_square,
     whiskers,
 )
-from cxrflow.stats.roc import GRID, band, curve
 
 AXES = ("1 - specificity", "Sensitivity")
 
 
-def roc(material: Material) -> Figure | None:
+def roc(evaluation: Evaluation) -> Figure | None:
     """Each class's curve with its band and operating points."""
-    scored, points = material.scored, material.tables.get("points")
-    if not (columns := [column for column, auc in enumerate(scored.aucs) if auc]):
+    tables = evaluation.tables
+    if "plot_roc_band" not in tables:
         return None
-    figure, axes = _class_panels(len(columns))
-    for panel, column in zip(axes, columns, strict=True):
-        _banded(panel, scored, column)
-        if points is not None:
-            _marks(panel, points[points["class"] == scored.names[column]], "point")
-    legend_below(axes, figure, 3 if len(axes) > 1 else 2)
+    figure, axes = _banded(tables["plot_roc"], tables["plot_roc_band"])
+    for name, panel in axes.items():
+        _marks(panel, _of_class(tables.get("points"), name), "point")
+    legend_below([*axes.values()], figure, 3 if len(axes) > 1 else 2)
     return figure
 
 
-def reader_rocs(material: Material) -> Figure | None:
+def reader_rocs(evaluation: Evaluation) -> Figure | None:
     """The model on the radiographs that were read, each reader's point, and readers' curves."""
-    scored, readings = material.scored, material.readings
-    if not readings:
+    tables = evaluation.tables
+    if "plot_read_roc_band" not in tables:
         return None
-    read = scored.take(np.unique(np.concatenate([one.images for one in readings.values()])))
-    if not (columns := [column for column, auc in enumerate(read.aucs) if auc]):
-        return None
-    figure, axes = _class_panels(len(columns))
-    curves, points = reader_scores(scored, readings), material.tables.get("readers")
-    for panel, column in zip(axes, columns, strict=True):
-        _banded(panel, read, column)
-        for number, (reader, (images, scores)) in enumerate(curves.items()):
-            truth = scored.truth[images, column]
-            if truth.any() and not truth.all():
+    figure, axes = _banded(tables["plot_read_roc"], tables["plot_read_roc_band"])
+    curves = tables.get("plot_reader_rocs", pd.DataFrame(columns=["reader"]))
+    for name, panel in axes.items():
+        for number, (reader, own) in enumerate(curves.groupby("reader", sort=False)):
+            if len(line := _of_class(own, name)):
                 label = f"{short(reader, 20)}, curve"
-                panel.plot(
-                    *curve(truth, scores[:, column]), "--", c=colour(number + 6), label=label
-                )
-        if points is not None:
-            _marks(panel, points[points["class"] == scored.names[column]], "reader")
-    legend_below(axes, figure, 3 if len(axes) > 1 else 2)
+                panel.plot(*_xy(line), "--", c=colour(number + 6), label=label)
+        _marks(panel, _of_class(tables.get("readers"), name), "reader")
+    legend_below([*axes.values()], figure, 3 if len(axes) > 1 else 2)
     return figure
 
 
-def subgroup_rocs(material: Material) -> Figure | None:
-    """A curve for each vendor and each site that has an AUC; of several classes, their mean."""
-    scored, table = material.scored, material.tables.get("subgroups")
-    if table is None:
+def subgroup_rocs(evaluation: Evaluation) -> Figure | None:
+    """A curve for each vendor and each site, where there are two or more to compare."""
+    if (table := evaluation.tables.get("plot_subgroup_rocs")) is None:
         return None
-    shown = table[table["column"].isin(["vendor", "site"]) & table["auc"].notna()]
-    by_column = [
-        (name, rows) for name, rows in shown.groupby("column", sort=False) if len(rows) > 1
-    ]
-    if not by_column:
+    groups = table.groupby("column")["group"].transform("nunique")
+    if not len(columns := table[groups > 1].groupby("column", sort=False)):
         return None
-    groups = groupings(scored)
-    figure, axes = panels(len(by_column), height=3.6 + 0.17 * max(len(r) for _, r in by_column))
-    for panel, (column, rows) in zip(axes, by_column, strict=True):
+    figure, axes = panels(len(columns), height=3.6 + 0.17 * groups.max())
+    for panel, (column, rows) in zip(axes, columns, strict=True):
         unit_square(panel, *AXES, f"By {column}")
-        for number, row in enumerate(rows.itertuples()):
-            images = groups[column][row.group]
-            pairs = zip(scored.truth[images].T, scored.scores[images].T, strict=True)
-            lines = [curve(y, s) for y, s in pairs if y.any() and not y.all()]
-            mean = np.r_[0, np.mean([np.interp(GRID, *line) for line in lines], axis=0)]
-            line = lines[0] if len(lines) == 1 else (np.r_[0, GRID], mean)
-            label = f"{short(row.group)}: {row.auc:.2f} ({row.auc_low:.2f} to {row.auc_high:.2f})"
-            panel.plot(*line, color=colour(number), label=label)
+        for number, (group, line) in enumerate(rows.groupby("group", sort=False)):
+            panel.plot(*_xy(line), color=colour(number), label=f"{short(group)}: {_auc(line, 2)}")
         panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16))
     return figure
 
 
-def reliability(material: Material) -> Figure | None:
-    if (table := material.tables.get("reliability")) is None:
+def reliability(evaluation: Evaluation) -> Figure | None:
+    if (table := evaluation.tables.get("reliability")) is None:
         return None
     figure, axes = _class_panels(table["class"].nunique())
     for panel, (name, rows) in zip(axes, table.groupby("class", sort=False), strict=True):
@@ -108,16 +82,31 @@ def _class_panels(count: int) -> tuple[Figure, list[Axes]]:
     )
 
 
-def _banded(panel: Axes, scored: Scored, column: int) -> None:
-    truth, scores, auc = scored.truth[:, column], scored.scores[:, column], scored.aucs[column]
-    assert auc is not None
-    title = f"{short(scored.names[column])}\nAUC {auc.value:.3f} ({auc.low:.3f} to {auc.high:.3f})"
-    unit_square(panel, *AXES, title)
-    panel.plot(*curve(truth, scores), color=colour(0), label="model")
-    limits = band(truth, scores, scored.patients, scored.bootstrap)
-    panel.fill_between(
-        GRID, *limits, color=colour(0), alpha=0.15, lw=0, label="95% band, pointwise"
-    )
+def _banded(curves: pd.DataFrame, bands: pd.DataFrame) -> tuple[Figure, dict[str, Axes]]:
+    """A panel for each class, by name, with the model's curve and its band."""
+    names = bands["class"].unique()
+    figure, axes = _class_panels(len(names))
+    for name, panel in zip(names, axes, strict=True):
+        band = _of_class(bands, name)
+        unit_square(panel, *AXES, f"{short(name)}\nAUC {_auc(band, 3)}")
+        panel.plot(*_xy(_of_class(curves, name)), color=colour(0), label="model")
+        x, low, high = band["false_positive_rate"], band["low"], band["high"]
+        label = "95% band, pointwise"
+        panel.fill_between(x, low, high, color=colour(0), alpha=0.15, lw=0, label=label)
+    return figure, dict(zip(names, axes, strict=True))
+
+
+def _of_class(table: pd.DataFrame | None, name: str) -> pd.DataFrame:
+    return pd.DataFrame() if table is None else table[table["class"] == name]
+
+
+def _xy(curve: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    return curve["false_positive_rate"], curve["sensitivity"]
+
+
+def _auc(rows: pd.DataFrame, digits: int) -> str:
+    auc, low, high = (f"{rows[name].iloc[0]:.{digits}f}" for name in ("auc", "auc_low", "auc_high"))
+    return f"{auc} ({low} to {high})"
 
 
 def _marks(panel: Axes, rows: pd.DataFrame, name: str) -> None:

@@ -1,14 +1,10 @@
 """Figures about the networks: their features, their need for data, and the search."""
 
-from typing import Any
-
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cxrflow.evaluation.scored import rarest_class
+from cxrflow.evaluation.results import Evaluation
 from cxrflow.report.figures.plotting import (
-    Material,
     colour,
     legend_below,
     marker,
@@ -18,33 +14,20 @@ from cxrflow.report.figures.plotting import (
 )
 
 
-def tsne(material: Material) -> Figure | None:
-    scored, features = material.scored, material.features
-    if features is None or len(features) < 10:
+def tsne(evaluation: Evaluation) -> Figure | None:
+    if (table := evaluation.tables.get("plot_tsne")) is None:
         return None
-    chosen = np.flatnonzero(~np.isnan(features[:, 0]))  # Only a sample has features.
-    sample = features[chosen].astype(np.float32)
-    if not np.isfinite(sample).all() or sample.shape[1] < 2 or not np.ptp(sample, axis=0).any():
-        return None
-    from sklearn.manifold import TSNE  # slow to import, and a table of scores has no features
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1):  # the order of a threaded sum would change the picture
-        embedding = TSNE(perplexity=min(30, len(sample) / 4), max_iter=500, random_state=0)
-        places = embedding.fit_transform(sample)
-    kind = rarest_class(scored.targets)[chosen]
     figure, axes = panels(1, columns=1, width=5.2, height=3.8)
-    for number in np.unique(kind).tolist():
-        label = short((*scored.classes, "no finding")[number], 20)
-        x, y = places[kind == number].T
+    for (number, name), rows in table.groupby(["class_number", "class"]):
+        x, y, label = rows["x"], rows["y"], short(name, 20)
         axes[0].plot(x, y, marker(number), c=colour(number), alpha=0.7, ms=4, mew=0, label=label)
     axes[0].set(xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")
     legend_below(axes, figure)
     return figure
 
 
-def learning_curve(material: Material) -> Figure | None:
-    if (rows := material.tables.get("learning_curve")) is None:
+def learning_curve(evaluation: Evaluation) -> Figure | None:
+    if (rows := evaluation.tables.get("learning_curve")) is None:
         return None
     figure, (panel,) = panels(1, columns=1, width=5.2, height=3)
     panel.errorbar(
@@ -55,24 +38,18 @@ def learning_curve(material: Material) -> Figure | None:
     return figure
 
 
-def search(tuned: dict[str, Any]) -> Figure | None:
+def search(evaluation: Evaluation) -> Figure | None:
     """Each trial's validation loss, and the best so far."""
-    if not tuned:
+    if (table := evaluation.tables.get("plot_search")) is None:
         return None
-    figure, axes = panels(len(tuned), height=2.3)
-    for panel, (backbone, result) in zip(axes, tuned.items(), strict=True):
-        trials = [one for one in result["trials"] if one["validation_loss"] is not None]
-        numbers, losses = (
-            np.array([t[key] for t in trials]) for key in ("number", "validation_loss")
-        )
-        whole = np.array([one["state"].lower() == "complete" for one in trials], bool)
-        panel.plot(numbers[whole], losses[whole], "o", color=colour(0), label="finished")
-        if not whole.all():
-            panel.plot(
-                numbers[~whole], losses[~whole], "x", color=colour(13), label="stopped early"
-            )
-        best = np.minimum.accumulate(losses[whole])
-        panel.step(numbers[whole], best, where="post", color=colour(1), label="best so far")
+    backbones = table.groupby("backbone", sort=False)
+    figure, axes = panels(len(backbones), height=2.3)
+    for panel, (backbone, trials) in zip(axes, backbones, strict=True):
+        done, stopped = trials[trials["finished"]], trials[~trials["finished"]]
+        panel.plot(done["trial"], done["loss"], "o", color=colour(0), label="finished")
+        if len(stopped):
+            panel.plot(stopped["trial"], stopped["loss"], "x", c=colour(13), label="stopped early")
+        panel.step(done["trial"], done["best"], where="post", color=colour(1), label="best so far")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panel.set(title=short(backbone, 34), xlabel="Trial", ylabel="Validation loss")
     legend_below(axes, figure)

@@ -5,7 +5,6 @@ import math
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import matplotlib
@@ -14,8 +13,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cxrflow.evaluation.readers import Readings
-from cxrflow.evaluation.scored import Scored
 from cxrflow.report.blocks import one_line
 from cxrflow.stats.estimate import Floats
 
@@ -44,22 +41,12 @@ STYLE: dict[Any, Any] = {
 }
 
 
-@dataclass(frozen=True)
-class Material:
-    """What an evaluation's figures are drawn from."""
-
-    scored: Scored
-    tables: dict[str, pd.DataFrame]
-    readings: Readings
-    features: Floats | None
-
-
-def draw(plot: Callable[[T], Figure | None], material: T) -> str | None:
+def draw(plot: Callable[[T], Figure | None], data: T) -> str | None:
     """The figure as SVG, the same bytes each time; None if there is nothing to draw."""
     with matplotlib.rc_context(matplotlib.rcParamsDefault | STYLE), warnings.catch_warnings():
         # Text stays text, so the browser finds the letters that matplotlib's font lacks.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure = plot(material)
+        figure = plot(data)
         if figure is None:
             return None
         text = io.StringIO()

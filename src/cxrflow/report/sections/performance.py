@@ -6,10 +6,10 @@ from cxrflow.evaluation.scored import MACRO
 from cxrflow.report.blocks import Block, table
 from cxrflow.report.facts import Facts
 from cxrflow.report.macro import left_out_note
-from cxrflow.stats.measures import CELLS
+from cxrflow.stats.measures import CELLS, MEASURES
 
 RATES = ["sensitivity", "specificity", "accuracy", "precision", "npv"]
-AGREEMENT = ["f1", "mcc", "kappa", "dor"]
+AGREEMENT = [name for name in MEASURES if name not in RATES]
 HEADLINES = {
     "normal": "The main AUC uses Obuchowski's interval.",
     "score": "The main AUC uses the score interval.",

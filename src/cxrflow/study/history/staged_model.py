@@ -14,7 +14,7 @@ from cxrflow.evaluation.decision import scored
 from cxrflow.serving.scorer import Scorer
 from cxrflow.study import overlap as history
 from cxrflow.study.layout import Study
-from cxrflow.study.results import phase_scores, read_decision
+from cxrflow.study.results import read_decision, read_served
 from cxrflow.tracking.registry import download
 
 
@@ -23,7 +23,7 @@ def against_staging(study: Study, version: str) -> Finding:
         uri = f"models:/{study.params.name}/{version}"
         staged = Scorer(download(study.tracker, uri, Path(scratch)))
     decision = read_decision(study)
-    candidate = phase_scores(study, study.params.phases[-1].name).served(decision, "validation")
+    candidate = read_served(study, "validation")
     theirs = staged.predictor.contents
     if _question(theirs.task, theirs.classes) != _question(decision.task, decision.classes):
         return gate.incomparable(version, "it has other classes")

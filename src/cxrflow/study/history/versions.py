@@ -36,7 +36,7 @@ def keep_model(study: Study, folder: Path) -> str:
 def keep_evaluation(
     study: Study, folder: Path, run: Record, tags: dict[str, str], card: str
 ) -> str:
-    """The tables and figures in `folder`, with what MLflow says of the version. Returns a key."""
+    """The tables in `folder`, with what MLflow says of the version. Returns a key."""
     key = digest(digest_files(folder), tags)
     if not (kept := study.local_versions / f"evaluation-{key}").exists():
         with writing(kept) as scratch:

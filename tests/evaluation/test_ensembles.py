@@ -9,8 +9,11 @@ from sklearn.metrics import log_loss as sklearn_log_loss
 from sklearn.metrics import roc_auc_score
 
 from cxrflow import InputError
+from cxrflow.data.cohort.phases import PhaseData
+from cxrflow.evaluation.ensembles import form_ensembles, require_varied
 from cxrflow.models.rules import RULES
-from cxrflow.training.selection import fit_weights, form_ensembles, log_loss, require_varied
+from cxrflow.stats.likelihood import fit_weights, log_loss
+from cxrflow.training.predictions import prediction_rows
 from cxrflow.training.settings import EnsembleSettings
 
 
@@ -46,12 +49,15 @@ def test_fitted_weights_do_no_worse_than_any_member(seed, members):
     assert mixed <= min(sklearn_log_loss(classes, own) for own in scores) + 1e-6
 
 
-def test_members_are_ranked_and_the_ensemble_picked_on_validation_scores(phase):
-    validation, random = phase.validation, np.random.default_rng(0)
-    right = validation.targets * 0.2 + 0.4
+def test_members_are_ranked_and_the_ensemble_picked_on_validation_scores():
+    targets, random = np.eye(2, dtype=bool)[np.arange(16) % 2], np.random.default_rng(0)
+    rows = pd.DataFrame({"file_hash": range(16), "patient_group": range(16)}).astype(str)
+    validation, right = PhaseData("main", "binary", ("a", "b"), rows, targets), targets * 0.2 + 0.4
     scores = {"noise": random.dirichlet([1, 1], len(right)), "wrong": 1 - right, "right": right}
+    table = pd.concat(prediction_rows(name, rows.file_hash, scores[name], "ab") for name in scores)
     settings = EnsembleSettings(top=[1, 7, "all"], rules=["mean"])
-    best, other = form_ensembles(scores, validation, "binary", settings)
+    shuffled = table.sample(frac=1, random_state=0)
+    best, other = form_ensembles(shuffled, list(scores), validation, settings)
     assert (best.name, best.members) == ("mean-of-top-1", ["right"])
     assert (other.name, other.members) == ("mean-of-all-3", ["right", "noise", "wrong"])
 

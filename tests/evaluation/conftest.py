@@ -1,0 +1,1 @@
+from references import binary, expected, papers, read_reference, reference  # noqa: F401
