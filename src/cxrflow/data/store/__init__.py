@@ -138,7 +138,7 @@ class ImageStore:
         return None
 
     def _load(self, columns: list[str]) -> list[pa.Table]:
-        """Find each picture's location, and return the tables that have `columns`, if any are named.
+        """Locate each picture, and return the tables that have `columns`, if any are named.
 
         A picture from another decoder is used only until this one has decoded its file.
         """
