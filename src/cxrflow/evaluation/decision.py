@@ -1,12 +1,13 @@
 """Calibration and operating points: fitted on validation data, served with the model."""
 
 from collections.abc import Sequence
+from operator import not_
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from cxrflow.data.sheets.table import column_name
 from cxrflow.errors import InputError
@@ -25,7 +26,7 @@ def call_columns(point: str, classes: Sequence[str], task: str) -> list[str]:
 
 def scored(values: ArrayLike, task: str) -> NDArray:
     """The columns of an (n, classes) array that count: of a binary task's, only the last."""
-    return np.asarray(values)[:, -1:] if task == "binary" else np.asarray(values)
+    return np.asarray(values)[..., -1:] if task == "binary" else np.asarray(values)
 
 
 class Point(BaseModel):
@@ -36,40 +37,76 @@ class Point(BaseModel):
 
 
 class Decision(BaseModel):
-    """Everything between the ensemble rule's output and what is served."""
+    """Everything between the ensemble rule's output and what is served.
 
-    version: Literal[1] = 1
+    Each method takes `raw`, the rule's output, in one of three forms:
+
+    - fitted without folds: (radiographs, classes);
+    - fitted with folds, on new radiographs: (folds, radiographs, classes), the rule applied to
+      each fold's members, from fold 1 up;
+    - fitted with folds, on out-of-fold scores: (radiographs, classes), with each radiograph's
+      fold in `folds`. These get the calibration and thresholds of the other folds.
+    """
+
+    version: Literal[1, 2] = 1
+    """2 if fitted with folds."""
     classes: tuple[str, ...]
     task: str
     calibration: Calibration | None
+    """Fitted on all the validation rows. With folds, `fold_calibrations` are served instead."""
     points: dict[str, Point]
     unfitted: list[str] = []
     """Classes without both positive and negative validation radiographs: their target
     thresholds are 0.5."""
+    fold_calibrations: list[Calibration] = Field(default=[], exclude_if=not_)
+    """Each fold's own. The served score is the mean of the folds' calibrated scores."""
+    without_fold: dict[int, "Decision"] = Field(default={}, exclude_if=not_)
+    """By fold, the decision fitted on the other folds' rows."""
 
-    def scores(self, raw: ArrayLike) -> Floats:
-        """The served score of each scored class."""
+    def scores(self, raw: ArrayLike, folds: ArrayLike | None = None) -> Floats:
+        """The served score: (radiographs, scored classes)."""
         values = scored(raw, self.task).astype(np.float64)
-        return self.calibration.apply(values, self.task) if self.calibration else values
+        if not self.without_fold:
+            return self.calibration.apply(values, self.task) if self.calibration else values
+        if folds is not None:
+            for decision, rows in self._by_fold(folds):
+                values[rows] = decision.scores(values[rows])
+            return values
+        if values.shape[:-2] != (len(self.without_fold),):
+            raise ValueError("give (folds, radiographs, classes) scores, or each row's fold")
+        for fold, calibration in enumerate(self.fold_calibrations):
+            values[fold] = calibration.apply(values[fold], self.task)
+        return values.mean(axis=0)
 
-    def calls(self, raw: ArrayLike) -> dict[str, NDArray[np.bool_]]:
-        """By operating point, the call for each scored class."""
-        served, plain = self.scores(raw), scored(raw, self.task)
+    def calls(self, raw: ArrayLike, folds: ArrayLike | None = None) -> dict[str, Bools]:
+        """By operating point, the calls: (radiographs, scored classes)."""
+        plain = scored(raw, self.task)
+        if self.without_fold and folds is not None:
+            calls = {name: np.zeros(plain.shape, bool) for name in self.points}
+            for decision, rows in self._by_fold(folds):
+                for name, called in decision.calls(plain[rows]).items():
+                    calls[name][rows] = called
+            return calls
+        served, plain = self.scores(raw), plain.mean(axis=0) if self.without_fold else plain
         return {
             name: (served if point.rule.threshold is None else plain) >= point.thresholds
             for name, point in self.points.items()
         }
 
-    def apply(self, raw: ArrayLike) -> pd.DataFrame:
+    def apply(self, raw: ArrayLike, folds: ArrayLike | None = None) -> pd.DataFrame:
         """Scores, a multi-class task's `most_likely` class, and calls as 0 or 1."""
-        scores = self.scores(raw)
+        scores = self.scores(raw, folds)
         columns = dict(zip(score_columns(self.classes, self.task), scores.T, strict=True))
         if self.task == "multiclass":
             columns["most_likely"] = np.array(self.classes)[scores.argmax(axis=1)]
-        for name, calls in self.calls(raw).items():
+        for name, calls in self.calls(raw, folds).items():
             names = call_columns(name, self.classes, self.task)
             columns.update(zip(names, calls.T.astype(np.int64), strict=True))
         return pd.DataFrame(columns)
+
+    def _by_fold(self, folds: ArrayLike) -> list[tuple["Decision", Bools]]:
+        folds = np.asarray(folds)
+        return [(self.without_fold[fold], folds == fold) for fold in np.unique(folds)]
 
 
 def fit_decision(
@@ -80,8 +117,14 @@ def fit_decision(
     classes: Sequence[str],
     task: str,
     settings: DecisionSettings,
+    folds: ArrayLike | None = None,
 ) -> Decision:
-    """Fit the calibration, then the thresholds on the calibrated score, to validation rows."""
+    """Fit the calibration, then the thresholds on the calibrated score, to validation rows.
+
+    `targets` and `raw` are (radiographs, classes). If `raw` holds out-of-fold scores, `folds` is
+    each radiograph's fold, from 1: each fold is then calibrated alone, and the served score is
+    their mean, as in scikit-learn's CalibratedClassifierCV.
+    """
     if settings.prevalence is not None and task != "binary":
         raise InputError(
             "bad_params",
@@ -89,24 +132,48 @@ def fit_decision(
             "classes. Remove it from params.yaml.",
         )
     truth, values = scored(targets, task).astype(bool), scored(raw, task).astype(np.float64)
-    calibration = None
-    if settings.calibrate:
-        weight = 1.0 if patients is None else len(pd.unique(np.asarray(patients))) / len(truth)
-        calibration = fit_calibration(truth, values, task, weight, settings.prevalence)
-        values = calibration.apply(values, task)
+    patients = np.arange(len(truth)) if patients is None else np.asarray(patients)
+
+    def calibrate(rows: Bools) -> Calibration:
+        weight = len(pd.unique(patients[rows])) / rows.sum()
+        return fit_calibration(truth[rows], values[rows], task, weight, settings.prevalence)
+
+    def fit(rows: Bools) -> Decision:
+        calibration = calibrate(rows) if settings.calibrate else None
+        scores = calibration.apply(values[rows], task) if calibration else values[rows]
+        columns = zip(classes[-truth.shape[1] :], truth[rows].T, strict=True)
+        return Decision(
+            classes=tuple(classes),
+            task=task,
+            calibration=calibration,
+            points=_points(truth[rows], scores, settings),
+            unfitted=[name for name, y in columns if y.all() or not y.any()],
+        )
+
+    decision = fit(np.ones(len(truth), bool))
+    if folds is None:
+        return decision
+    decision.version, calibrated = 2, values.copy()
+    for fold in np.unique(folds).tolist():
+        rows = np.asarray(folds) == fold
+        decision.without_fold[fold] = fit(~rows)
+        if settings.calibrate:
+            decision.fold_calibrations.append(calibrate(rows))
+            calibrated[rows] = decision.fold_calibrations[-1].apply(values[rows], task)
+    decision.points = _points(truth, calibrated, settings)
+    return decision
+
+
+def _points(truth: Bools, scores: Floats, settings: DecisionSettings) -> dict[str, Point]:
     points = {
         name: Point(
             rule=rule,
-            thresholds=[_threshold(y, s, rule) for y, s in zip(truth.T, values.T, strict=True)],
+            thresholds=[_threshold(y, s, rule) for y, s in zip(truth.T, scores.T, strict=True)],
         )
         for name, rule in settings.operating_points.items()
     }
     _uncross(points)
-    names = classes[-truth.shape[1] :]
-    unfitted = [name for name, y in zip(names, truth.T, strict=True) if y.all() or not y.any()]
-    return Decision(
-        classes=tuple(classes), task=task, calibration=calibration, points=points, unfitted=unfitted
-    )
+    return points
 
 
 def _threshold(truth: NDArray[np.bool_], scores: Floats, rule: OperatingPoint) -> float:
@@ -133,12 +200,14 @@ def _uncross(points: dict[str, Point]) -> None:
         low.thresholds, high.thresholds = np.sort([low.thresholds, high.thresholds], 0).tolist()
 
 
-def served_calls(decision: Decision, raw: Floats, target: int) -> tuple[Floats, Bools]:
+def served_calls(
+    decision: Decision, raw: Floats, target: int, folds: ArrayLike | None = None
+) -> tuple[Floats, Bools]:
     """The mapped class's served score, and its call at the first operating point.
 
-    `raw` is the ensemble rule's (images, classes). Each result has one entry per image.
+    `raw` and `folds` are as in `Decision`. Each result has one entry per image.
     """
-    scores, calls = decision.scores(raw), next(iter(decision.calls(raw).values()))
+    scores, calls = decision.scores(raw, folds), next(iter(decision.calls(raw, folds).values()))
     if decision.task == "binary":
         scores, calls = np.hstack([1 - scores, scores]), np.hstack([~calls, calls])
     return scores[:, target], calls[:, target]

@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_integer_dtype
 
 from cxrflow.evaluation.settings import EvaluateSettings
 from cxrflow.stats.auc import Auc, class_aucs, mean_auc
 from cxrflow.stats.bootstrap import Bootstrap
+from cxrflow.stats.cross_validation import cross_validated_class_aucs
 from cxrflow.stats.estimate import Bools, Floats, Ints
 
 MOST_LIKELY = "most_likely"
@@ -49,8 +51,19 @@ class Scored:
     def are_probabilities(self) -> bool:
         return bool(((self.scores >= 0) & (self.scores <= 1)).all())
 
+    @property
+    def folds(self) -> Ints | None:
+        """Each radiograph's fold, from 1, if the scores are out-of-fold ones."""
+        folds = self.rows.get("fold")
+        if folds is None or not is_integer_dtype(folds) or not (len(folds) and (folds > 0).all()):
+            return None
+        return folds.to_numpy(np.intp)
+
     @cached_property
     def aucs(self) -> list[Auc | None]:
+        """Each scored class's AUC: the cross-validated one if the rows have folds."""
+        if (folds := self.folds) is not None:
+            return cross_validated_class_aucs(self.truth, self.scores, self.patients, folds)
         return class_aucs(self.truth, self.scores, self.patients)
 
     @cached_property
