@@ -84,7 +84,9 @@ def class_aucs(truth: Bools, scores: Floats, patients: Ints) -> list[Auc | None]
     """Each column's AUC, if it has one."""
     present, codes = np.unique(patients, return_inverse=True)
     return [
-        _class_auc(y, s, codes, present) if y.any() and not y.all() else None
+        _with_interval(present, *_terms(y, s, codes, len(present)))
+        if y.any() and not y.all()
+        else None
         for y, s in zip(truth.T, scores.T, strict=True)
     ]
 
@@ -95,7 +97,7 @@ def mean_auc(aucs: Sequence[Auc | None]) -> Auc | None:
         return known[0] if known else None
     parts = sum((one.parts for one in known[1:]), known[0].parts) / len(known)
     values, sizes = np.array([one.value for one in known]), np.vstack([one.sizes for one in known])
-    return _with_interval(values, known[0].patients, parts, sizes)
+    return _with_interval(known[0].patients, values, parts, sizes)
 
 
 def stratified_auc(truth: Bools, scores: Floats, patients: Ints, strata: Ints) -> Auc | None:
@@ -104,24 +106,29 @@ def stratified_auc(truth: Bools, scores: Floats, patients: Ints, strata: Ints) -
     None if no stratum has both positive and negative images.
     """
     present, codes = np.unique(patients, return_inverse=True)
-    aucs, weights = [], []
+    terms, weights = [], []
     for within in (strata == stratum for stratum in np.unique(strata)):
         if 0 < (share := truth[within].mean()) < 1:
-            aucs.append(_class_auc(truth[within], scores[within], codes[within], present))
+            terms.append(_terms(truth[within], scores[within], codes[within], len(present)))
             weights.append(within.sum() * share * (1 - share))
-    if not aucs:
+    if not terms:
         return None
-    value = np.average([one.value for one in aucs], weights=weights)
-    parts = np.average([one.parts for one in aucs], axis=0, weights=weights)
+    values, parts, sizes = zip(*terms, strict=True)
+    value, part = (np.average(each, axis=0, weights=weights) for each in (values, parts))
     # A stratum with one positive is worth little, however many negatives it has.
-    size = sum(2 * one.sizes.prod() / one.sizes.sum() for one in aucs)
-    return _with_interval(np.array([value]), present, parts, np.full((1, 2), size))
+    size = sum(2 * one.prod() / one.sum() for one in sizes)
+    return _with_interval(present, value, part, np.full((1, 2), size))
+
+
+def inflated(one: Auc, factor: float) -> Auc:
+    """One class's AUC with `factor` times the variance."""
+    return _with_interval(one.patients, np.array([one.value]), one.parts * factor**0.5, one.sizes)
 
 
 def paired(a: Auc, b: Auc) -> Comparison:
     variance = _variance(a.parts - b.parts)
     if variance == 0 and a.value != b.value:  # as with a perfect score against a constant one
-        variance = _model_variance((a.value + b.value) / 2, a.sizes)
+        variance = model_variance((a.value + b.value) / 2, a.sizes)
     return _comparison(a, b, variance, _covariance(a.parts, b.parts), np.inf)
 
 
@@ -133,7 +140,7 @@ def unpaired(a: Auc, b: Auc) -> Comparison:
     """
     counts = np.array([one.sizes.sum(axis=1).min() for one in (a, b)])
     common = float(np.average([a.value, b.value], weights=counts))
-    expected = [_model_variance(common, x.sizes) if x.method == "score" else 0 for x in (a, b)]
+    expected = [model_variance(common, x.sizes) if x.method == "score" else 0 for x in (a, b)]
     own = np.maximum([a.variance, b.variance], expected)
     _, in_a, in_b = np.intersect1d(a.patients, b.patients, assume_unique=True, return_indices=True)
     covariance = _covariance(a.parts[:, in_a], b.parts[:, in_b])
@@ -156,8 +163,10 @@ def _comparison(a: Auc, b: Auc, variance: float, covariance: float, freedom: flo
     return Comparison(difference, difference - down, difference + up, variance, statistic, p_value)
 
 
-def _class_auc(truth: Bools, scores: Floats, patients: Ints, present: Ints) -> Auc:
-    count = len(present)
+def _terms(
+    truth: Bools, scores: Floats, patients: Ints, count: int
+) -> tuple[Floats, Floats, Floats]:
+    """One class's AUC, `parts` and `sizes`, for patients numbered below `count`."""
     levels, level = np.unique(scores, return_inverse=True)
     up, down = (np.bincount(level[side], minlength=len(levels)) for side in (truth, ~truth))
     # An image's placement is the share of the other class that it beats; ties count one half.
@@ -174,7 +183,7 @@ def _class_auc(truth: Bools, scores: Floats, patients: Ints, present: Ints) -> A
         parts[row + 2] = deviation
         sizes[0, row] = effective_patients(images)
     parts[2:] *= _bessel(count)
-    return _with_interval(np.array([value]), present, parts, sizes)
+    return np.array([value]), parts, sizes
 
 
 def _bessel(patients: int) -> float:
@@ -194,14 +203,14 @@ def _variance(parts: Floats) -> float:
     return variance if variance > 1e-24 else 0.0
 
 
-def _model_variance(value: float, sizes: Floats) -> float:
+def model_variance(value: float, sizes: Floats) -> float:
     """Hanley and McNeil's variance at a given AUC, in Newcombe's (2006) symmetric form."""
     shape = (1 - value) / (2 - value) + value / (1 + value)
     each = (1 + (sizes.mean(axis=1) - 1) * shape) / sizes.prod(axis=1)
     return float(value * (1 - value) * each.mean() / len(sizes))
 
 
-def _with_interval(values: Floats, patients: Ints, parts: Floats, sizes: Floats) -> Auc:
+def _with_interval(patients: Ints, values: Floats, parts: Floats, sizes: Floats) -> Auc:
     value, variance, fewest = float(values.mean()), _variance(parts), sizes.min(axis=1)
     errors = fewest * np.minimum(values, 1 - values)
     if (
@@ -213,14 +222,14 @@ def _with_interval(values: Floats, patients: Ints, parts: Floats, sizes: Floats)
         return Auc(value, normal.low, normal.high, variance, "normal", patients, parts, sizes)
     # A score interval holds every AUC from which the observed one is within reach. It counts
     # patients, not images, and widens where the data vary more than the model expects.
-    expected = _model_variance(value, sizes)
+    expected = model_variance(value, sizes)
     scale = max(variance / expected, 1) if expected > 0 else 1
 
     def limit(outside: float) -> float:
         inside = value
         for _ in range(40):
             middle = (inside + outside) / 2
-            if (middle - value) ** 2 <= Z**2 * scale * _model_variance(middle, sizes):
+            if (middle - value) ** 2 <= Z**2 * scale * model_variance(middle, sizes):
                 inside = middle
             else:
                 outside = middle

@@ -1,0 +1,62 @@
+"""How wide the 95% intervals will be, before there is a model, and the patients a width needs.
+
+A width is the upper limit minus the lower. Each patient counts as one radiograph, so further
+radiographs of a patient can only narrow an interval.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable
+
+import numpy as np
+
+from cxrflow.stats.auc import model_variance
+from cxrflow.stats.cross_validation import variance_factor
+from cxrflow.stats.estimate import clopper_pearson, wald
+
+# The values that are assumed where there is no model yet, and the width that is aimed at.
+PLAUSIBLE_AUC, PLAUSIBLE_SENSITIVITY, USEFUL_WIDTH = 0.8, 0.9, 0.1
+MOST_PATIENTS = 10**12
+
+
+def auc_width(
+    positives: float, negatives: float, auc: float = PLAUSIBLE_AUC, *, cross_validated: bool = False
+) -> float:
+    """The width for these numbers of scored patients (Hanley and McNeil 1982, Newcombe 2006)."""
+    if min(positives, negatives) < 1:
+        return 1.0
+    sizes = np.array([[positives, negatives]], np.float64)
+    balanced = np.full((1, 2), 2 * sizes.prod() / sizes.sum())  # as stratified_auc counts them
+    factor = variance_factor(auc, balanced) if cross_validated else 1
+    interval = wald(auc, factor * model_variance(auc, sizes))
+    return interval.high - interval.low
+
+
+def sensitivity_width(positives: float, sensitivity: float = PLAUSIBLE_SENSITIVITY) -> float:
+    """The width of the exact binomial interval for this number of scored positive patients."""
+    if positives < 1:
+        return 1.0
+    interval = clopper_pearson(sensitivity * positives, positives)
+    return interval.high - interval.low
+
+
+def patients_for_auc(
+    width: float, prevalence: float, auc: float = PLAUSIBLE_AUC, *, cross_validated: bool = False
+) -> int:
+    """The fewest scored patients, of both classes together, for an AUC interval this narrow."""
+    return _fewest(
+        width,
+        lambda n: auc_width(
+            n * prevalence, n * (1 - prevalence), auc, cross_validated=cross_validated
+        ),
+    )
+
+
+def patients_for_sensitivity(
+    width: float, prevalence: float, sensitivity: float = PLAUSIBLE_SENSITIVITY
+) -> int:
+    """The fewest scored patients, of both classes together, for an interval this narrow."""
+    return _fewest(width, lambda n: sensitivity_width(n * prevalence, sensitivity))
+
+
+def _fewest(width: float, width_at: Callable[[int], float]) -> int:
+    return bisect_left(range(MOST_PATIENTS), True, key=lambda n: width_at(n) <= width)
