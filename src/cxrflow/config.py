@@ -14,6 +14,7 @@ from cxrflow.data.cohort.phases import Phase
 from cxrflow.data.cohort.rules import CohortSettings
 from cxrflow.data.cohort.split import SplitSettings
 from cxrflow.data.sources.settings import DataSettings
+from cxrflow.data.splits import TEST, VALIDATION, Split
 from cxrflow.errors import InputError
 from cxrflow.evaluation.settings import DecisionSettings, EvaluateSettings
 from cxrflow.localization.settings import LocalizeSettings
@@ -51,6 +52,11 @@ class Params(Section):
     audit: AuditSettings
     gate: GateSettings
     compute: ComputeSettings = ComputeSettings.model_validate({})
+
+    @property
+    def reported_split(self) -> Split:
+        """The data that the figures, the audits, the heat maps' scores and the gate use."""
+        return VALIDATION if self.evaluate.sealed or not self.split.test else TEST
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

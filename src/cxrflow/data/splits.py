@@ -11,3 +11,7 @@ SPLITS: tuple[Split, ...] = (TRAIN, VALIDATION, TEST)
 HELD_OUT: tuple[Split, ...] = (VALIDATION, TEST)
 # Early stopping holds some training patients back, so training needs two of a class.
 FEWEST_PATIENTS = {TRAIN: 2, VALIDATION: 1, TEST: 1}
+NO_FOLD: Final = 0
+"""The `fold` of whoever is not cross-validated. Folds are numbered from 1."""
+CROSS_VALIDATION: Final = "cross-validation"
+"""What an evaluation calls its data in a study without a test set."""

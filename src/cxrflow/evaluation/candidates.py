@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cxrflow.data.cohort.phases import PhaseData
-from cxrflow.data.splits import VALIDATION
+from cxrflow.data.cohort.phases import PhaseData, in_split
+from cxrflow.data.splits import VALIDATION, Split
 from cxrflow.evaluation.comparison import model_row, paired_row
 from cxrflow.evaluation.decision import Decision
 from cxrflow.evaluation.ensembles import Ensemble, metrics_of
@@ -47,22 +47,23 @@ def model_tables(
     phases: Sequence[PhaseData],
     candidates: Sequence[Row],
     settings: EvaluateSettings,
+    split: Split,
 ) -> dict[str, list[Row]]:
     """Every model of every phase, each on its own phase's patients."""
     tables: dict[str, list[Row]] = {
         name: [] for name in ("models", "earlier_phases", "baselines", "learning_curve")
     }
     for phase in phases:
-        if not (phase.rows["split"] == settings.split).any():
+        if not in_split(phase.rows, split).any():
             continue
         own = {one["name"]: one for one in candidates if one["phase"] == phase.name}
-        held_out = unscored(phase.of_split(settings.split), settings)
+        held_out = unscored(phase.of_split(split), settings)
         validation = unscored(phase.of_split(VALIDATION), settings)
         models = {name: uncalibrated(predictions, name, held_out) for name in own}
         for name, one in own.items():
             row = {"phase": phase.name, "classes": ", ".join(phase.classes), "name": name}
             row |= {key: one[key] for key in IN_TABLES}
-            if not settings.sealed:
+            if split != VALIDATION:
                 auc = uncalibrated(predictions, name, validation).auc
                 row |= (auc or UNDEFINED).columns("validation_auc")
             last = "learning_curve" if one["kind"] == "curve" else "models"

@@ -5,7 +5,6 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from cxrflow.data.splits import TEST, VALIDATION, Split
 from cxrflow.section import Section
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -76,8 +75,3 @@ class EvaluateSettings(Section):
     @classmethod
     def _in_order(cls, ages: list[int]) -> list[int]:
         return sorted(set(ages))
-
-    @property
-    def split(self) -> Split:
-        """The split that figures are computed on."""
-        return VALIDATION if self.sealed else TEST

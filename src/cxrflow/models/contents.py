@@ -2,13 +2,15 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from cxrflow.arrays import check_format
 from cxrflow.atomic import read_json, write_json
 
 FORMAT = 1
+FORMAT_WITH_FOLDS = 2
+"""Of model.json. A model without folds keeps format 1, and so its hash."""
 BATCH = 16
 """Images scored at once."""
 CROPPER = "cropper.safetensors"
@@ -31,9 +33,25 @@ class ModelManifest:
     weights: Sequence[float] | None = None
     margin: float | None = None
     """The margin of the lung crop; None where the whole image is used."""
+    folds: Sequence[int] = ()
+    """For each member, the fold that it did not train on. Empty without cross-validation."""
+
+    def members_by_fold(self) -> dict[int, list[int]]:
+        """The positions in `members` of each fold's, in the order of the folds."""
+        own = list(enumerate(self.folds))
+        return {fold: [at for at, its in own if its == fold] for fold in sorted(set(self.folds))}
+
+    def of_fold(self, fold: int) -> "ModelManifest":
+        """One fold's members, as a model without folds."""
+        own = self.members_by_fold()[fold]
+        weights = self.weights and [self.weights[at] for at in own]
+        return replace(self, members=[self.members[at] for at in own], weights=weights, folds=())
 
     def write(self, folder: Path, members: Sequence[Path], cropper: Path | None) -> None:
-        write_json(folder / "model.json", {"format": FORMAT, **asdict(self)})
+        fields = {"format": FORMAT_WITH_FOLDS if self.folds else FORMAT, **asdict(self)}
+        if not self.folds:
+            del fields["folds"]
+        write_json(folder / "model.json", fields)
         for name, file in zip(self.members, members, strict=True):
             shutil.copyfile(file, member_file(folder, name))
         if cropper:
@@ -42,7 +60,7 @@ class ModelManifest:
     @classmethod
     def read(cls, folder: Path) -> "ModelManifest":
         fields = read_json(folder / "model.json")
-        check_format(folder, fields.pop("format"), FORMAT)
+        check_format(folder, fields.pop("format"), FORMAT_WITH_FOLDS)
         return cls(**fields)
 
 

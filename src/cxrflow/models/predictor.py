@@ -1,7 +1,8 @@
 """Lung cropper, members and rule: from stored pixels to probabilities."""
 
+from copy import copy
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -46,7 +47,7 @@ def score(network: Classifier, pixels: np.ndarray, boxes: np.ndarray | None) -> 
 
 class Prediction(NamedTuple):
     probabilities: np.ndarray
-    """The rule's (images, classes), before calibration."""
+    """The rule's (images, classes), before calibration. With folds, (folds, images, classes)."""
     members: list[ForwardOutput]
     boxes: np.ndarray | None
     """Each image's lung crop: left, top, right and bottom, in stored pixels."""
@@ -67,6 +68,17 @@ class Predictor:
         contents, boxes = self.contents, self.cropper.boxes(pixels) if self.cropper else None
         members = [score(member, pixels, boxes) for member in self.members]
         scores = np.stack([member.probabilities for member in members])
-        return Prediction(
-            RULES[contents.rule](scores, contents.weights, contents.task), members, boxes
-        )
+        rule, task = RULES[contents.rule], contents.task
+        by_fold = [
+            rule(scores[own], contents.of_fold(fold).weights, task)
+            for fold, own in contents.members_by_fold().items()
+        ]
+        combined = np.stack(by_fold) if by_fold else rule(scores, contents.weights, task)
+        return Prediction(combined, members, boxes)
+
+    def of_fold(self, fold: int) -> Self:
+        """The members that did not train on this fold, alone. It gives (images, classes)."""
+        part = copy(self)
+        part.contents = self.contents.of_fold(fold)
+        part.members = [self.members[at] for at in self.contents.members_by_fold()[fold]]
+        return part

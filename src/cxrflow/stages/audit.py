@@ -21,7 +21,7 @@ def run(study: Study) -> None:
     params = study.params
     last = read_last_phase(study)
     inputs = AuditInputs(
-        read_served(study, params.evaluate.split),
+        read_served(study, params.reported_split),
         unscored(last.of_split(TRAIN), params.evaluate),
         Predictor(study.model),
         ImageStore(study.store, params.data.size),

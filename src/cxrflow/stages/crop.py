@@ -56,7 +56,7 @@ def _crop(study: Study, weights: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
         "images": len(rows),
         "whole_image": whole,
         "upsampled": int((sizes < params.train.largest).any(axis=1).sum()),
-        **score_cropper(cropper, masked_examples(study, params.evaluate.split)),
+        **score_cropper(cropper, masked_examples(study, params.reported_split)),
     }
     boxes = pd.DataFrame(corners, columns=CORNERS).assign(file_hash=rows.file_hash.to_numpy())
     return boxes, summary

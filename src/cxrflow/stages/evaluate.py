@@ -37,18 +37,19 @@ def run(study: Study) -> None:
     settings, decision = study.params.evaluate, read_decision(study)
     candidates, predictions = read_json(study.candidates), pd.read_parquet(study.scores)
     phases = [read_phase(study.phase_file(phase.name)) for phase in study.params.phases]
-    served = {split: read_served(study, split) for split in (VALIDATION, settings.split)}
-    scored, test = served[settings.split], phases[-1].of_split(TEST)
+    split = study.params.reported_split
+    served = {name: read_served(study, name) for name in (VALIDATION, split)}
+    scored, test = served[split], phases[-1].of_split(TEST)
     raw = read_raw_scores(study, test.rows.file_hash)
     sheet = predictions_sheet(raw, decision, test, settings.subgroups, sealed=settings.sealed)
 
     evaluation = evaluate(
         scored,
-        split=settings.split,
+        split=split,
         readers={} if settings.sealed else read_reader_calls(study, scored),
         more={
             "thresholds": threshold_rows(decision),
-            **model_tables(predictions, phases, candidates["models"], settings),
+            **model_tables(predictions, phases, candidates["models"], settings, split),
             "plot_search": search_rows(read_json(study.tuned)),
             "plot_tsne": tsne_rows(scored, read_features(study)),
         },

@@ -6,10 +6,11 @@ from cxrflow.atomic import write_json, writing
 from cxrflow.data.cohort.build import split_cohort
 from cxrflow.data.cohort.expectations import check_split, require_passed
 from cxrflow.data.cohort.flow import flow, write_excluded
+from cxrflow.data.cohort.folds import pool_development
 from cxrflow.data.cohort.phases import write_phase
 from cxrflow.data.cohort.split import COLUMNS
 from cxrflow.data.sheets.table import write_table
-from cxrflow.data.splits import SPLITS
+from cxrflow.data.splits import NO_FOLD, SPLITS
 from cxrflow.log import log
 from cxrflow.study.layout import Study
 from cxrflow.study.readers import read_annotations
@@ -30,13 +31,13 @@ def run(study: Study) -> None:
         else (),
         mask_source=params.segment.source,
     )
-    used, excluded = cohort[cohort.excluded == ""], cohort[cohort.excluded != ""]
+    used, excluded = pool_development(cohort[cohort.excluded == ""]), cohort[cohort.excluded != ""]
     checks = check_split(used, phases, params.validation)
     write_json(study.split_checks, [check.counts() for check in checks])
     require_passed(checks)
 
     with writing(study.split) as scratch:
-        write_table(used[COLUMNS], scratch)
+        write_table(used[[*COLUMNS, "fold"] if params.split.folds else COLUMNS], scratch)
         require_unchanged(study, scratch)
     save_history(study, history, cohort, kept)
     with writing(study.radiographs) as scratch:
@@ -49,6 +50,9 @@ def run(study: Study) -> None:
 
     sizes = ", ".join(f"{(used.split == name).sum():,} {name}" for name in SPLITS)
     log.info(f"Wrote out/split.csv ({sizes}) and out/excluded.csv ({len(excluded):,} left out).")
+    if folds := params.split.folds:
+        patients = used.patient_id[used.fold != NO_FOLD].nunique()
+        log.info(f"{patients:,} training patients are cross-validated in {folds} folds.")
     for phase in phases:
         counts = zip(phase.classes, phase.targets.sum(axis=0), strict=True)
         log.info(f"Phase {phase.name}, {phase.task}: {', '.join(f'{c} {n:,}' for c, n in counts)}.")

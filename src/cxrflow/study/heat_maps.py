@@ -38,7 +38,7 @@ from cxrflow.training.scoring import score_examples
 def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.DataFrame]:
     """The served map's settings, and its boxes with the readers' on the held-out radiographs."""
     params, contents = study.params, ModelManifest.read(study.model)
-    held_out = params.evaluate.split
+    held_out = params.reported_split
     phase = read_last_phase(study)
     counted = phase.targets[:, choice.target] | (not params.localize.only_target)
     rows = phase.rows[counted].set_index("file_hash")

@@ -71,6 +71,7 @@ class Study:
         self.features = out / "ensemble" / "features.npz"
         # evaluate
         self.predictions = out / "predictions.csv"
+        self.cross_validation = out / "cross_validation.csv"
         self.metrics = out / "metrics.json"
         self.evaluation = out / "evaluation"
         self.plots = out / "plots"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cxrflow.atomic import remove
 from cxrflow.audit.leaks import Leaks, internal_leaks, leaked_pictures, split_digest
-from cxrflow.data.cohort.phases import read_phase
+from cxrflow.data.cohort.phases import in_split, read_phase
 from cxrflow.data.cohort.split import read_split
 from cxrflow.data.duplicates.fingerprints import fingerprints
 from cxrflow.data.duplicates.training_fingerprints import TrainingFingerprints
@@ -34,9 +34,9 @@ def save_reused_fingerprints(
     parts += [TrainingFingerprints.unknown()] * unknown
     if not parts:
         return remove(file)
-    reused = TrainingFingerprints.join(parts)
+    reused = TrainingFingerprints.join(parts).without_folds()
     reused.write(file)
-    rows = pd.read_parquet(study.radiographs)
+    rows = _folds_as_validation(pd.read_parquet(study.radiographs))
     held_out = rows[rows.split != TRAIN]
     if count := int(leaked_pictures(held_out, fingerprints_of(study, held_out), reused).sum()):
         log.info(
@@ -58,7 +58,8 @@ def fingerprints_of(study: Study, rows: pd.DataFrame) -> np.ndarray:
 
 
 def find_leaks(study: Study, rows: pd.DataFrame) -> Leaks:
-    """The leaks into a phase's validation and test rows."""
+    """The leaks into a phase's validation and test rows. Rows with a fold are validation rows."""
+    rows = _folds_as_validation(rows)
     held_out, settings = rows[rows.split != TRAIN], study.params.audit
     reused = TrainingFingerprints.join(parts) if (parts := reused_fingerprints(study)) else None
     # A study that has been split again no longer says whom its earlier model was trained on.
@@ -67,11 +68,16 @@ def find_leaks(study: Study, rows: pd.DataFrame) -> Leaks:
     splits += [read_split(study.root / path) for path in settings.splits]
     return internal_leaks(
         held_out,
-        pd.read_parquet(study.radiographs),
+        _folds_as_validation(pd.read_parquet(study.radiographs)),
         splits if settings.same_ids else [],
         reused,
         fingerprints_of(study, held_out) if reused else None,
     )
+
+
+def _folds_as_validation(rows: pd.DataFrame) -> pd.DataFrame:
+    """The split stage has checked that no patient or picture is in two folds."""
+    return rows.assign(split=rows.split.mask(in_split(rows, VALIDATION), VALIDATION))
 
 
 def training_fingerprints(
@@ -79,7 +85,7 @@ def training_fingerprints(
 ) -> TrainingFingerprints:
     """Of the U-Net's and these phases' data. With `chosen`, validation data guided a choice."""
     rows = pd.read_parquet(
-        study.radiographs, columns=["file_hash", "source", "mask", "split", "patient_id"]
+        study.radiographs, columns=["file_hash", "source", "mask", "split", "patient_id", "fold"]
     )
     has_mask = (rows.source == study.params.segment.source) & (rows["mask"] != "")
     parts = [rows[has_mask & (rows.split == TRAIN)]]
@@ -87,7 +93,9 @@ def training_fingerprints(
     used = pd.concat(parts)
     used = used[used.split.isin([TRAIN, VALIDATION] if chosen else [TRAIN])]
     trained = (used.split == TRAIN).to_numpy()
-    own = TrainingFingerprints.of(fingerprints_of(study, used), trained, split_digest(rows))
+    own = TrainingFingerprints.of(
+        fingerprints_of(study, used), trained, split_digest(rows), used.fold
+    )
     if phases:
         return TrainingFingerprints.join([own, *reused_fingerprints(study)])
     cropper = TrainingFingerprints.read(study.crop_history)

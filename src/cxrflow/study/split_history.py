@@ -4,6 +4,7 @@ A new draw would test on patients whom the settings were chosen on, and would le
 patients on whom a candidate can be compared with the model in staging.
 
 out/placed has a table for each way of drawing. Version 1 had the columns of out/split.csv alone.
+Version 3 adds `fold`, and the number of `folds`; a study without folds stays at version 2.
 """
 
 import hashlib
@@ -17,11 +18,12 @@ from ruamel.yaml import YAML
 from cxrflow.data.cohort.split import COLUMNS, SplitSettings, read_split
 from cxrflow.data.cohort.split_history import HASHES, extend
 from cxrflow.data.sheets.table import write_table
+from cxrflow.data.splits import NO_FOLD
 from cxrflow.digest import digest
 from cxrflow.errors import InputError
 from cxrflow.study.layout import Study
 
-VERSION = "2"
+WITHOUT_FOLDS, WITH_FOLDS = "2", "3"
 
 
 def load_kept(study: Study) -> pd.DataFrame | None:
@@ -36,7 +38,10 @@ def load_kept(study: Study) -> pd.DataFrame | None:
             "(`dvc checkout out/split.csv` brings it back; then `cp out/split.csv kept-split.csv`) "
             "and name the copy.",
         )
-    return read_split(path)
+    kept = read_split(path)
+    return (
+        kept if "fold" in kept and kept.fold.max() == study.params.split.folds else _no_folds(kept)
+    )
 
 
 def load_history(study: Study, kept: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -45,10 +50,12 @@ def load_history(study: Study, kept: pd.DataFrame | None) -> pd.DataFrame | None
     if not file.exists():
         return None
     history = read_split(file)
-    if "version" in history and history.version.ne(VERSION).any():
+    if "version" in history and not history.version.isin([WITHOUT_FOLDS, WITH_FOLDS]).all():
         raise InputError(
             "unknown_version", f"{file} was written by a later cxrflow. Upgrade cxrflow."
         )
+    if "folds" not in history or history.folds.ne(str(study.params.split.folds)).any():
+        history = _no_folds(history)
     if kept is None or ("kept" in history and history.kept.eq(_mark(kept)).all()):
         return history
     named = history.patient_id.isin(kept.patient_id) | history.image_id.isin(kept.image_id)
@@ -60,7 +67,7 @@ def save_history(
 ) -> None:
     """Add the rows of the cohort that have a `split`."""
     records = extend(history, cohort).assign(kept="" if kept is None else _mark(kept))
-    _write(records, _file(study, study.params.split))
+    _write(records, _file(study, study.params.split), study.params.split.folds)
 
 
 def adopt_split(study: Study) -> None:
@@ -135,9 +142,17 @@ def _is_current(file: Path) -> bool:
         return b"version" in table.readline()
 
 
-def _write(records: pd.DataFrame, file: Path) -> None:
-    table = records.reindex(columns=[*COLUMNS, *HASHES, "kept"]).assign(version=VERSION)
+def _write(records: pd.DataFrame, file: Path, folds: int | None = None) -> None:
+    table = records.reindex(columns=[*COLUMNS, *HASHES, "kept"]).assign(version=WITHOUT_FOLDS)
+    if folds:
+        fold = records.fold.fillna(NO_FOLD).astype(int).to_numpy()
+        table = table.assign(version=WITH_FOLDS, fold=fold, folds=folds)
     write_table(table.sort_values(["image_id", "file_hash"]), file)
+
+
+def _no_folds(records: pd.DataFrame) -> pd.DataFrame:
+    """Folds that were drawn for another `split.folds` are drawn anew. The splits stand."""
+    return records.drop(columns="fold", errors="ignore")
 
 
 def _mark(kept: pd.DataFrame) -> str:

@@ -1,12 +1,14 @@
 """From the validated cohort to its split and each phase's radiographs."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
+from cxrflow.data.cohort.folds import draw_folds, pool_development, require_filled, with_folds
 from cxrflow.data.cohort.phases import Phase, PhaseData
 from cxrflow.data.cohort.rules import admit_masked
-from cxrflow.data.cohort.selection import mark_unused, select
+from cxrflow.data.cohort.selection import mark_unused, require_patients, select
 from cxrflow.data.cohort.split import EXCLUSIONS, SplitSettings, minor_in, split_patients
 from cxrflow.data.cohort.split_history import earlier_splits
 from cxrflow.data.cohort.vendors import anonymise, pseudonyms
@@ -26,7 +28,8 @@ def split_cohort(
     """Every row with its `split`, `excluded` unless a phase or the U-Net uses it; and the phases.
 
     `history` is the study's own earlier splits, and `kept` the table that `split.keep` names.
-    `annotated` are the hashes of files that must go to test.
+    `annotated` are the hashes of files that must go to test. The rows' `split` is as it was drawn,
+    for the history: `pool_development` gives the one in use, which the phases already have.
     """
     cohort, masked = admit_masked(cohort, mask_source)
     known = pd.Series(False, cohort.index)
@@ -59,4 +62,20 @@ def split_cohort(
         log.info(f"Vendors: {key or 'none is recorded'}.")
 
     data, causes = zip(*(select(cohort, phase, settings) for phase in phases), strict=True)
-    return mark_unused(cohort, causes, masked), data
+    folds = pd.Series()
+    if settings.folds:
+        before = _earlier_folds(cohort, earlier)
+        folds = draw_folds(data[-1].rows, before, folds=settings.folds, seed=settings.seed)
+    data = tuple(replace(one, rows=pool_development(with_folds(one.rows, folds))) for one in data)
+    if settings.folds:
+        require_filled(data[-1], settings.folds)
+        for one, phase in zip(data, phases, strict=True):
+            require_patients(one, phase, settings)
+    return with_folds(mark_unused(cohort, causes, masked), folds), data
+
+
+def _earlier_folds(cohort: pd.DataFrame, earlier: pd.DataFrame | None) -> pd.Series:
+    """By patient group. Patients of two folds who turn out to be one person join the later."""
+    if earlier is None:
+        return pd.Series()
+    return earlier_splits(cohort, earlier).fold.groupby(cohort.patient_group).max()

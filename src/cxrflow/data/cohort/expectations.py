@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import ConfigDict, Field
 
 from cxrflow.data.cohort.phases import PhaseData
-from cxrflow.data.splits import SPLITS
+from cxrflow.data.splits import SPLITS, VALIDATION
 from cxrflow.errors import InputError
 from cxrflow.section import Section
 from cxrflow.suggestions import require_known
@@ -64,6 +64,10 @@ ON_ONE_SIDE = {
     "patient_group": "Patients who may be one person are on one side",
     "picture": "No picture is on two sides",
 }
+IN_ONE_FOLD = {
+    "patient_group": "No patient is in two folds",
+    "picture": "No picture is in two folds",
+}
 
 
 def check_manifest(rows: pd.DataFrame, settings: ValidateSettings) -> list[Check]:
@@ -78,12 +82,21 @@ def check_split(
     for key, words in ON_ONE_SIDE.items():
         rows[words] = rows.groupby(key).split.transform("nunique")
         suite[words] = _expect("values_to_be_in_set", words, value_set=[1])
+    has_folds = "fold" in rows and bool(rows.fold.any())
+    for key, words in IN_ONE_FOLD.items() if has_folds else ():
+        rows[words] = rows.groupby(key).fold.transform("nunique")
+        suite[words] = _expect("values_to_be_in_set", words, value_set=[1])
+    sides = [
+        side
+        for side in SPLITS
+        if not has_folds or (side != VALIDATION and (rows.split == side).any())
+    ]
     for phase in phases:
         if phase.task != "multilabel":
             words = f"Every class of phase {phase.name} is on every side"
             pairs = (phase.rows.label + " in " + phase.rows.split).set_axis(phase.rows.image_id)
             rows[words] = rows.image_id.map(pairs)
-            wanted = [f"{name} in {side}" for name in phase.classes for side in SPLITS]
+            wanted = [f"{name} in {side}" for name in phase.classes for side in sides]
             suite[words] = _expect("distinct_values_to_contain_set", words, value_set=wanted)
     return _run(rows, suite, settings.split, "validate.split")
 

@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from cxrflow.atomic import writing
 from cxrflow.data.sheets.table import column_name
+from cxrflow.data.splits import NO_FOLD, VALIDATION
 from cxrflow.errors import InputError
 from cxrflow.section import Section
 
@@ -65,9 +66,25 @@ class PhaseData:
     targets: NDArray[np.bool_]
 
     def of_split(self, name: str) -> Self:
-        chosen = (self.rows.split == name).to_numpy()
+        """The radiographs of one split. Those with a fold are validation data too."""
+        chosen = in_split(self.rows, name)
         rows = self.rows[chosen].reset_index(drop=True)
         return replace(self, rows=rows, targets=self.targets[chosen])
+
+    def groups_to_count(self) -> dict[str, NDArray[np.bool_]]:
+        """The rows of each class that every split and fold must hold, by its name in a message."""
+        if self.task == "multilabel":
+            return {"its classes": np.asarray(self.targets.any(axis=1))}
+        named = zip(self.classes, self.targets.T, strict=True)
+        return {f'class "{name}"': own for name, own in named}
+
+
+def in_split(rows: pd.DataFrame, name: str) -> NDArray[np.bool_]:
+    """Which rows are in a split. A row with a fold is in training and in validation."""
+    chosen = rows.split == name
+    if name == VALIDATION and "fold" in rows:
+        chosen |= rows.fold != NO_FOLD
+    return chosen.to_numpy()
 
 
 def write_phase(data: PhaseData, path: Path) -> None:
@@ -90,6 +107,8 @@ def read_phase(path: Path) -> PhaseData:
             "unknown_version",
             f"{path} was written by another version of cxrflow. Run `dvc repro --force split`.",
         )
+    if not pd.api.types.is_integer_dtype(table.get("fold")):  # Version 0.3.0 had no folds.
+        table["fold"] = NO_FOLD
     columns = [f"target {i}" for i in range(len(about["classes"]))]
     return PhaseData(
         name=about["name"],

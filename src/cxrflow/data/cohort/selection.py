@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cxrflow.data.cohort.phases import EVERY_OTHER_LABEL, Phase, PhaseData, Task
+from cxrflow.data.cohort.phases import EVERY_OTHER_LABEL, Phase, PhaseData, Task, in_split
 from cxrflow.data.cohort.question import (
     Question,
     UncertainPositiveError,
@@ -61,7 +61,8 @@ def select(
     cause = cause.reindex(rows.index, fill_value="rare_label")
     cause[_over_cap(rows[cause == ""], targets, phase, settings)] = "over_cap"
     data = as_phase(phase.name, task, rows[cause == ""].drop(columns="pinned"), targets)
-    _require_patients(data, phase, settings)
+    if not settings.folds:  # Who is validation data is known only once the folds are drawn.
+        require_patients(data, phase, settings)
     if fate := describe_unnamed(unnamed, question):
         log.info(f"Phase {phase.name}: {fate}")
     return data, cause
@@ -193,26 +194,25 @@ def _over_cap(
 
 def _cap_by_split(cap: int, settings: SplitSettings) -> dict[str, int]:
     """Each split's part of a cap. It is fixed beforehand, so one split's labels cannot move it."""
-    test = min(cap, max(1, round(cap * settings.test)))
+    test = min(cap, max(1, round(cap * settings.test))) if settings.test else 0
     validation = min(cap - test, max(1, round(cap * settings.validation)))
     return {TRAIN: cap - test - validation, VALIDATION: validation, TEST: test}
 
 
-def _require_patients(data: PhaseData, phase: Phase, settings: SplitSettings) -> None:
-    members = {
-        f'class "{name}"': own for name, own in zip(data.classes, data.targets.T, strict=True)
-    }
-    if data.task == "multilabel":
-        members = {"its classes": data.targets.any(axis=1)}
-    for what, member in members.items():
-        counts = (
-            data.rows.loc[member, ["split", "patient_group"]]
-            .groupby("split")
-            .patient_group.nunique()
+def require_patients(data: PhaseData, phase: Phase, settings: SplitSettings) -> None:
+    """Stop if a split of the phase holds too few patients of a class."""
+    fewest = {split: n for split, n in FEWEST_PATIENTS.items() if split != TEST or settings.test}
+    rows = data.rows if settings.folds else data.rows[["split", "patient_group"]]
+    for what, member in data.groups_to_count().items():
+        counts = pd.Series(
+            {
+                split: rows.patient_group[member & in_split(rows, split)].nunique()
+                for split in fewest
+            }
         )
-        if any(counts.get(split, 0) < fewest for split, fewest in FEWEST_PATIENTS.items()):
-            found = ", ".join(f"{counts.get(split, 0)} in {split}" for split in FEWEST_PATIENTS)
-            needed = ", ".join(map(str, FEWEST_PATIENTS.values()))
+        if any(counts[split] < fewest[split] for split in fewest):
+            found = ", ".join(f"{counts[split]} in {split}" for split in fewest)
+            needed = ", ".join(map(str, fewest.values()))
             raise InputError(
                 "too_few_patients",
                 f"Phase {data.name}: too few patients in {what}: {found}; it needs at least "

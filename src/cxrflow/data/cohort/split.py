@@ -14,7 +14,7 @@ from cxrflow.data.cohort.stratified import as_ordered, assign_stratified
 from cxrflow.data.cohort.vendors import minor_vendors
 from cxrflow.data.sheets.spellings import each
 from cxrflow.data.sheets.table import column_name, read_table
-from cxrflow.data.splits import TEST, TRAIN, VALIDATION
+from cxrflow.data.splits import NO_FOLD, TEST, TRAIN, VALIDATION
 from cxrflow.errors import InputError
 from cxrflow.section import Section
 from cxrflow.suggestions import require_known
@@ -35,10 +35,12 @@ EXCLUSIONS = {
 class SplitSettings(Section):
     kind: Literal["patient", "vendor", "site", "date", "column"] = "patient"
     """What decides who is tested: chance, `hold_out` (vendor, site), `test_from` or `column`."""
-    test: float = Field(0.2, gt=0, lt=1)
-    """The share of patients drawn for test."""
+    test: float = Field(0.2, ge=0, lt=1)
+    """The share of patients drawn for test. 0, with `folds`, cross-validates everyone."""
+    folds: int | None = Field(None, ge=2, le=20)
+    """Cross-validate the last phase's patients outside the test set, in this many folds."""
     validation: float = Field(0.1, ge=0, lt=1)
-    """The share of patients drawn for validation."""
+    """The share of patients drawn for validation. With `folds`, only of earlier phases' own."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Another seed draws every patient anew."""
     hold_out: str | None = None
@@ -60,6 +62,11 @@ class SplitSettings(Section):
     def _is_whole(self) -> Self:
         if self.test + self.validation >= 1:
             raise ValueError("test and validation together leave no patients to train on")
+        if not self.test and not self.folds:
+            raise ValueError("test: 0 leaves nothing to evaluate on without folds. Add folds: 5")
+        if not self.test and (self.kind != "patient" or self.annotated_to_test):
+            other = "annotated_to_test" if self.annotated_to_test else f"kind: {self.kind}"
+            raise ValueError(f"test: 0 tests nobody, but {other} does. Remove one of the two")
         uses = {"hold_out": ("vendor", "site"), "test_from": ("date",), "column": ("column",)}
         for name, kinds in uses.items():
             if self.kind in kinds and getattr(self, name) is None:
@@ -118,7 +125,7 @@ def _split_names(cells: pd.Series, where: str) -> pd.Series:
 
 
 def read_split(path: Path) -> pd.DataFrame:
-    """A copy of an out/split.csv. Its `split` is train, validation, test or NaN."""
+    """A copy of an out/split.csv. Its `split` is train, validation, test or NaN; any `fold`, NaN for 0."""
     table = read_table(path, expected=COLUMNS)
     if missing := [column for column in COLUMNS if column not in table]:
         raise InputError(
@@ -126,6 +133,9 @@ def read_split(path: Path) -> pd.DataFrame:
             f"{path} has no column {missing[0]}. Name a copy of an out/split.csv.",
         )
     cells = table.split.set_axis([f"row {number}" for number in table.index])
+    if "fold" in table:
+        fold = pd.to_numeric(table.fold, errors="coerce")
+        table = table.assign(fold=fold.where((fold > NO_FOLD) & (fold % 1 == 0)))
     return table.assign(split=_split_names(cells, str(path)).set_axis(table.index))
 
 
@@ -145,6 +155,8 @@ def split_patients(
     `annotated` are the hashes of files that must go to test.
     """
     kept, pinned = _kept_splits(cohort, earlier)
+    if not settings.test:
+        kept = kept.mask(kept == TEST, TRAIN)
     cohort = cohort.assign(pinned=pinned)
     rows = cohort[cohort.excluded == ""]
     asked = as_ordered(KINDS[settings.kind](rows, settings))

@@ -7,6 +7,7 @@ Where there is a choice, it is the split in which their label, source and vendor
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,9 @@ from numpy.typing import NDArray
 from cxrflow.data.sampling import assign_systematic
 from cxrflow.data.splits import FEWEST_PATIENTS, SPLITS, TEST, TRAIN, VALIDATION
 
-Counts = dict[str, int]
-Shares = Mapping[str, float]
+Counts = dict[Any, int]
+Shares = Mapping[Any, float]
+"""By split, or by fold."""
 # Just under one patient, so that rounding in floating point cannot tip a class over.
 _TOLERANCE = 0.999
 
@@ -40,11 +42,11 @@ def assign_stratified(
     """
     shares = {TRAIN: 1 - test - validation, VALIDATION: validation, TEST: test}
     if rows.split.notna().any():
-        return _one_at_a_time(rows, shares, seed)
+        return assign_in_turn(rows, shares, seed)
     first = first_draw(rows, test=test, validation=validation, seed=seed)
     if (miss := _largest_miss(rows, first, shares)) <= 1 + 1e-9:
         return first
-    second = _one_at_a_time(rows, shares, seed)
+    second = assign_in_turn(rows, shares, seed)
     return second if _largest_miss(rows, second, shares) < miss - 1e-9 else first
 
 
@@ -76,7 +78,8 @@ def _exploded(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     return rows.drop_duplicates().reset_index(drop=True)
 
 
-def _one_at_a_time(rows: pd.DataFrame, shares: Shares, seed: int) -> pd.Series:
+def assign_in_turn(rows: pd.DataFrame, shares: Shares, seed: int) -> pd.Series:
+    """Each group's key of `shares`: its `rows.split`, or if that is NaN where it is needed most."""
     classes = _counters(_exploded(rows[["patient_group", "classes"]], "classes"))
     detail = _exploded(rows[["patient_group", "label", "source", "vendor"]], "label")
     labels = _counters(detail[["patient_group", "label"]])
@@ -112,9 +115,9 @@ def _choose(
 ) -> str:
     def merit(split: str) -> tuple[float, ...]:
         return (
-            any(counts[split] < FEWEST_PATIENTS[split] for counts in classes),
+            any(counts[split] < FEWEST_PATIENTS.get(split, 1) for counts in classes),
             -round(sum(_excess(counts, split, shares) for counts in classes), 9),
-            any(counts[split] < FEWEST_PATIENTS[split] for counts in labels),
+            any(counts[split] < FEWEST_PATIENTS.get(split, 1) for counts in labels),
             sum((sum(counts.values()) + 1) * shares[split] - counts[split] for counts in strata),
         )
 

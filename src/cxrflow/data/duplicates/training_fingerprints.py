@@ -5,13 +5,14 @@ asks for many closely matching spots, spread over the picture.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cxrflow.arrays import read_arrays, write_arrays
 from cxrflow.data.duplicates.alignment import align, pair_spots
@@ -23,8 +24,9 @@ from cxrflow.data.duplicates.fingerprints import (
     differing_bits,
 )
 from cxrflow.data.duplicates.index import SpotIndex
+from cxrflow.data.splits import NO_FOLD
 
-FORMAT = 1
+FORMAT, FORMAT_WITH_FOLDS = 1, 2
 UNKNOWN = "unknown"
 INDEXES = 6
 CANDIDATES = 4
@@ -33,7 +35,7 @@ FEWEST_SPOTS = 13
 """Different patients' ribs can line up 8 spots; a copy lines up 30, and a close crop about 20."""
 LEAST_AREA = 0.08
 """The share of the picture that the matching spots must span; a label or a marker spans less."""
-_ARRAYS = ("digests", "places", "codes", "trained")
+_ARRAYS = ("digests", "places", "codes", "trained", "folds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +46,24 @@ class TrainingFingerprints:
     codes: np.ndarray
     trained: np.ndarray
     """False for a picture that only guided choices, as validation pictures do."""
+    folds: np.ndarray
+    """The fold whose members did not train on the picture, or `NO_FOLD`."""
     splits: tuple[str, ...]
     """A hash of the patients of each study in the model's history. It gives away no id."""
 
     @classmethod
-    def of(cls, prints: np.ndarray, trained: np.ndarray, split: str) -> Self:
+    def of(
+        cls, prints: np.ndarray, trained: np.ndarray, split: str, folds: ArrayLike = NO_FOLD
+    ) -> Self:
         places = np.rint(2 * prints["places"]).astype(np.uint8)
-        return cls(prints["digest"], places, prints["codes"], trained, (split,))
+        return cls(
+            prints["digest"],
+            places,
+            prints["codes"],
+            trained,
+            np.full(len(prints), folds, np.uint8),
+            (split,),
+        )
 
     @classmethod
     def unknown(cls) -> Self:
@@ -60,23 +73,28 @@ class TrainingFingerprints:
     @classmethod
     def join(cls, parts: Sequence["TrainingFingerprints"]) -> Self:
         """Each picture once, in the order of its hash, which tells nothing of its file or label."""
-        digests, places, codes, trained = (
+        digests, places, codes, trained, folds = (
             np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS
         )
-        order = np.lexsort((~trained, digests))
+        order = np.lexsort((folds, ~trained, digests))
         keep = order[np.unique(digests[order], return_index=True)[1]]
         splits = tuple(sorted({split for part in parts for split in part.splits}))
-        return cls(digests[keep], places[keep], codes[keep], trained[keep], splits)
+        return cls(digests[keep], places[keep], codes[keep], trained[keep], folds[keep], splits)
 
     def write(self, path: Path) -> None:
         arrays = {name: getattr(self, name) for name in _ARRAYS}
-        write_arrays(path, arrays, format=FORMAT, splits=self.splits)
+        if not (has_folds := self.folds.any()):
+            del arrays["folds"]
+        write_arrays(
+            path, arrays, format=FORMAT_WITH_FOLDS if has_folds else FORMAT, splits=self.splits
+        )
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
         if not path.exists():
             return None
-        arrays, header = read_arrays(path, FORMAT)
+        arrays, header = read_arrays(path, FORMAT_WITH_FOLDS)
+        arrays.setdefault("folds", np.full(len(arrays["trained"]), NO_FOLD, np.uint8))
         return cls(**arrays, splits=tuple(header["splits"]))
 
     def find(self, prints: np.ndarray) -> np.ndarray:
@@ -85,6 +103,14 @@ class TrainingFingerprints:
 
     def trained_on(self, prints: np.ndarray) -> np.ndarray:
         return np.append(self.trained, False)[self.find(prints)]
+
+    def fold_of(self, prints: np.ndarray) -> np.ndarray:
+        """For each fingerprint, the fold that its picture was in, or `NO_FOLD`."""
+        return np.append(self.folds, NO_FOLD)[self.find(prints)]
+
+    def without_folds(self) -> Self:
+        """For a model that reuses this one: all of its members inherit what any fold trained on."""
+        return replace(self, folds=np.full_like(self.folds, NO_FOLD))
 
     def _find(self, one: np.ndarray) -> int:
         at = int(np.searchsorted(self.digests, one["digest"]))
