@@ -88,6 +88,7 @@ stages:
     deps: [out/stamps/evaluate, out/validate, out/cohort, out/crop, out/tuned.json, out/ensemble]
     outs:
       - out/predictions.csv
+      - out/cross_validation.csv
       - out/evaluation
       - out/plots
     metrics: [out/metrics.json]

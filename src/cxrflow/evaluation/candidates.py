@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -29,13 +30,20 @@ def describe_candidates(
     predictions: pd.DataFrame,
     validation: PhaseData,
 ) -> Iterator[Row]:
-    """A row for each network and each ensemble, all with the same keys."""
-    blank = dict.fromkeys(["name", *OF_NETWORKS, "rule", "members", "weights", "baseline"])
+    """A row for each model and each ensemble, all with the same keys.
+
+    With folds, a model has a network in each, and its row has their mean AUC and training size.
+    """
+    models: dict[str, list[Record]] = {}
     for name, record in networks.items():
-        row = blank | {"name": name} | {key: record.params[key] for key in OF_NETWORKS}
-        if row["kind"] == "member" and (baseline := f"{row['backbone']}-baseline") in networks:
+        models.setdefault(record.params.get("model", name), []).append(record)
+    blank = dict.fromkeys(["name", *OF_NETWORKS, "rule", "members", "weights", "baseline"])
+    for name, records in models.items():
+        row = blank | {"name": name} | {key: records[0].params[key] for key in OF_NETWORKS}
+        row["train_images"] = round(fmean(record.params["train_images"] for record in records))
+        if row["kind"] == "member" and (baseline := f"{row['backbone']}-baseline") in models:
             row["baseline"] = baseline
-        yield row | {"validation_auc": record.metrics["auc_validation"]}
+        yield row | {"validation_auc": fmean(one.metrics["auc_validation"] for one in records)}
     for ensemble in ensembles:
         auc = metrics_of(predictions, ensemble.name, validation)["auc_validation"]
         row = blank | asdict(ensemble) | {"phase": validation.name, "kind": "ensemble"}
@@ -78,6 +86,21 @@ def model_tables(
         curve += [row for row in tables["models"] if (row["kind"], row["backbone"]) == wanted][:1]
         curve.sort(key=lambda row: row["train_images"])
     return tables
+
+
+def chosen_on_folds(
+    candidates: Sequence[Row], phases: Sequence[PhaseData], *, searched: bool
+) -> list[str]:
+    """What was chosen on out-of-fold scores, and so makes the cross-validated AUC optimistic."""
+    ensembles = [one for one in candidates if one["kind"] == "ensemble"]
+    members = sum(one["kind"] == "member" for one in candidates)
+    choices = {
+        "the searched settings": searched and phases[0].rows.fold.any(),
+        "the best ensemble": len(ensembles) > 1,
+        "the best members": any(len(one["members"]) < members for one in ensembles),
+        "the members' weights": any(len(one["weights"] or ()) > 1 for one in ensembles),
+    }
+    return [what for what, chosen in choices.items() if chosen and phases[-1].rows.fold.any()]
 
 
 def search_rows(tuned: Mapping[str, Any]) -> Iterator[Row]:

@@ -8,15 +8,23 @@ import numpy as np
 import pandas as pd
 
 from cxrflow.data.cohort.phases import PhaseData
+from cxrflow.data.splits import NO_FOLD
 from cxrflow.errors import InputError
 from cxrflow.models.rules import RULES
 from cxrflow.stats.likelihood import fit_weights
-from cxrflow.training.predictions import prediction_rows, scores_of, validation_metrics
+from cxrflow.training.predictions import (
+    prediction_rows,
+    scores_by_fold,
+    scores_of,
+    validation_metrics,
+)
 from cxrflow.training.settings import EnsembleSettings
 
 
 @dataclass(frozen=True)
 class Ensemble:
+    """With folds, each fold applies the rule and the weights to its own networks of `members`."""
+
     name: str
     rule: str
     members: list[str]
@@ -24,9 +32,15 @@ class Ensemble:
 
     def predict(self, predictions: pd.DataFrame, phase: PhaseData) -> pd.DataFrame:
         """The ensemble's rows of the table of predictions, for the radiographs in `phase`."""
-        stacked = _stacked(predictions, self.members, phase)
-        scores = RULES[self.rule](stacked, self.weights, phase.task)
-        return prediction_rows(self.name, phase.rows.file_hash, scores, phase.classes)
+        files, parts = phase.rows.file_hash, []
+        own = predictions[predictions.index.isin(self.members, level="model")]
+        folds = sorted(own.index.unique("fold"))
+        stacked = np.stack([scores_by_fold(own, m, files, phase.classes) for m in self.members], 1)
+        for fold, members in zip(folds, stacked, strict=True):
+            rows = ~np.isnan(members[0, :, 0])
+            scores = RULES[self.rule](members[:, rows], self.weights, phase.task)
+            parts.append(prediction_rows(self.name, files[rows], scores, phase.classes, fold))
+        return pd.concat(parts)
 
 
 def form_ensembles(
@@ -54,7 +68,8 @@ def metrics_of(predictions: pd.DataFrame, model: str, validation: PhaseData) -> 
     """One model's AUC and log loss on the validation set."""
     scores = scores_of(predictions, model, validation.rows.file_hash, validation.classes)
     patients = validation.rows.patient_group.to_numpy(str)
-    return validation_metrics(scores, validation.targets, patients, validation.task)
+    folds = validation.rows.get("fold", NO_FOLD)
+    return validation_metrics(scores, validation.targets, patients, validation.task, folds)
 
 
 def require_varied(scores: np.ndarray) -> None:

@@ -30,8 +30,9 @@ def uncalibrated(predictions: pd.DataFrame, model: str, radiographs: Scored) -> 
 
 
 def as_served(raw: np.ndarray, decision: Decision, radiographs: Scored) -> Scored:
-    """The radiographs with calibrated scores and calls. `raw` is (radiographs, classes)."""
-    scores, calls = decision.scores(raw), decision.calls(raw)
+    """The radiographs with calibrated scores and calls. `raw` is as `Decision` takes it."""
+    folds = radiographs.folds if raw.ndim == 2 else None
+    scores, calls = decision.scores(raw, folds), decision.calls(raw, folds)
     if decision.task == "multiclass":
         calls[MOST_LIKELY] = likeliest(scores, decision.task)
     return replace(radiographs, scores=scores, calls=calls)
@@ -40,9 +41,12 @@ def as_served(raw: np.ndarray, decision: Decision, radiographs: Scored) -> Score
 def predictions_sheet(
     raw: np.ndarray, decision: Decision, test: PhaseData, subgroups: list[str], *, sealed: bool
 ) -> pd.DataFrame:
-    """The rows of predictions.csv, in the form that `cxrflow evaluate` reads; none if sealed."""
+    """The rows of predictions.csv, in the form that `cxrflow evaluate` reads; none if sealed.
+
+    With out-of-fold scores, they are those of cross_validation.csv, but for its `fold`.
+    """
     if sealed:
-        raw, test = raw[:0], replace(test, rows=test.rows[:0], targets=test.targets[:0])
+        raw, test = raw[..., :0, :], replace(test, rows=test.rows[:0], targets=test.targets[:0])
     rows, named = test.rows, [column_name(name) for name in subgroups]
     if missing := [name for name in named if name not in rows]:
         raise InputError(
@@ -55,5 +59,5 @@ def predictions_sheet(
     )
     if test.task == "binary":
         table = table.assign(label=test.targets[:, -1].astype(int), **{"class": rows["label"]})
-    table = table.join(decision.apply(raw))
+    table = table.join(decision.apply(raw, rows.get("fold") if raw.ndim == 2 else None))
     return table.join(rows[[n for n in dict.fromkeys([*STANDARD, *named]) if n not in table]])

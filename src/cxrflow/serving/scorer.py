@@ -46,6 +46,11 @@ class ScoredFile:
     error: str = ""
 
 
+def _raw_shape(contents: ModelManifest, images: int) -> tuple[int, ...]:
+    shape = images, len(contents.classes)
+    return (len(set(contents.folds)), *shape) if contents.folds else shape
+
+
 class Outputs:
     """An ensemble gives calibrated scores and calls; a lone network, its own scores."""
 
@@ -66,7 +71,7 @@ class Outputs:
     def example(self) -> pd.DataFrame:
         if not self.contents.members:
             return pd.DataFrame([[0.0] * len(BOX)], columns=BOX)
-        table = self(np.full((1, len(self.contents.classes)), 0.5))
+        table = self(np.full(_raw_shape(self.contents, 1), 0.5))
         return table.assign(**self.extras)
 
 
@@ -124,18 +129,18 @@ class Scorer:
         crop = heat.WHOLE if prediction.boxes is None else prediction.boxes[row] / self.size
         activations = [member.activations[row] for member in members]
         combined = heat.of_members(activations, choice.method, choice.target, task, crop)
-        raw = prediction.probabilities[[row]]
-        scores, calls = raw[:, choice.target], np.array([True])
+        raw = prediction.probabilities[..., [row], :]
+        scores, calls = raw[..., choice.target], np.array([True])
         if decision := self.outputs.decision:
             scores, calls = served_calls(decision, raw, choice.target)
         boxes = heat.boxes_of(combined, choice.threshold, float(scores[0]), size)
         return HeatMap(combined, boxes if calls[0] else boxes[:0])
 
     def score_stored(self, store: ImageStore, files: Sequence[str]) -> np.ndarray:
-        """The rule's probabilities for pictures of this model's size."""
-        none = np.zeros((0, len(self.outputs.contents.classes)))
+        """The rule's probabilities for pictures of this model's size, as `Prediction` has them."""
+        none = np.zeros(_raw_shape(self.predictor.contents, 0))
         batches = store.batches(files, BATCH, "scoring batches")
-        return np.concatenate([none, *(self.predictor(each).probabilities for each in batches)])
+        return np.concatenate([none, *(self.predictor(each).probabilities for each in batches)], -2)
 
     def score_files(
         self, paths: Sequence[Path], *, maps: bool = False

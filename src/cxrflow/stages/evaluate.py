@@ -6,12 +6,13 @@ import pandas as pd
 
 from cxrflow.atomic import read_json, write_json, writing
 from cxrflow.audit.reuse import save_test_set
-from cxrflow.data.cohort.phases import read_phase
+from cxrflow.data.cohort.phases import PhaseData, read_phase
 from cxrflow.data.sheets.table import write_table
-from cxrflow.data.splits import TEST, VALIDATION
+from cxrflow.data.splits import CROSS_VALIDATION, TEST, VALIDATION
 from cxrflow.digest import digest_files
 from cxrflow.evaluation.candidates import (
     calibration_note,
+    chosen_on_folds,
     model_tables,
     search_rows,
     threshold_rows,
@@ -40,12 +41,15 @@ def run(study: Study) -> None:
     split = study.params.reported_split
     served = {name: read_served(study, name) for name in (VALIDATION, split)}
     scored, test = served[split], phases[-1].of_split(TEST)
-    raw = read_raw_scores(study, test.rows.file_hash)
-    sheet = predictions_sheet(raw, decision, test, settings.subgroups, sealed=settings.sealed)
+    sheet = _sheet(study, test, hidden=settings.sealed)
+    validation, folds = phases[-1].of_split(VALIDATION), study.params.split.folds
+    out_of_fold = _sheet(study, validation, hidden=not folds).assign(
+        fold=validation.rows.fold[: None if folds else 0]
+    )
 
     evaluation = evaluate(
         scored,
-        split=split,
+        split=split if settings.sealed or study.params.split.test else CROSS_VALIDATION,
         readers={} if settings.sealed else read_reader_calls(study, scored),
         more={
             "thresholds": threshold_rows(decision),
@@ -57,13 +61,20 @@ def run(study: Study) -> None:
     )
     evaluation.about.update(served=candidates["served"], calibration=calibration_note(decision))
     metrics: dict[str, Any] = {VALIDATION: headline(served[VALIDATION])}
+    if folds:
+        metrics["cross_validation"] = {"auc": metrics[VALIDATION]["auc"]}
+        searched = bool(study.params.tune.trials)
+        optimistic = chosen_on_folds(candidates["models"], phases, searched=searched)
+        evaluation.about.update(folds=folds, optimistic=optimistic)
     if not settings.sealed:
         metrics |= evaluation.about["headline"]
+    if split == TEST:
         # The use of the test set is recorded first, so that a killed run cannot hide it.
         test_set = save_test_set(test.rows, study.local_test_sets)
         save_history(study, load_history(study).with_test_use(digest_files(study.model), test_set))
 
     write_table(sheet, study.predictions)
+    write_table(out_of_fold, study.cross_validation)
     evaluation.save(study.evaluation)
     with writing(study.plots) as folder:
         for name, table in dvc_plots(served).items():
@@ -71,5 +82,14 @@ def run(study: Study) -> None:
     write_json(study.metrics, metrics | {LEADING: metrics[VALIDATION]["auc"]})
     log.info(
         f"{auc_line(evaluation)}{'; the test set is sealed' * settings.sealed}.\n"
-        "Wrote out/predictions.csv, out/metrics.json, out/evaluation and out/plots."
+        f"Wrote out/predictions.csv, {'out/cross_validation.csv, ' * bool(folds)}out/metrics.json, "
+        "out/evaluation and out/plots."
     )
+
+
+def _sheet(study: Study, radiographs: PhaseData, *, hidden: bool) -> pd.DataFrame:
+    raw, subgroups = (
+        read_raw_scores(study, radiographs.rows.file_hash),
+        study.params.evaluate.subgroups,
+    )
+    return predictions_sheet(raw, read_decision(study), radiographs, subgroups, sealed=hidden)

@@ -38,7 +38,9 @@ def run(study: Study) -> None:
 
     members = [versions[member] for member in served.members]
     parts = {f"member_{rank:02}": _uri(member) for rank, member in enumerate(members, 1)}
-    parts |= {record.name: _uri(versions[record.name]) for record in read_records(study.segment)}
+    parts |= {
+        record.name: _uri(versions[record.name]) for record in read_records(study.segment)[:1]
+    }
     audits = {f"audit_{one['name']}": one["verdict"] for one in read_json(study.findings)}
     run, card = _ensemble_record(study, served, members), model_card(gather(study))
     with tempfile.TemporaryDirectory() as scratch:
@@ -96,16 +98,20 @@ def _history(study: Study, phase: str | None) -> TrainingFingerprints:
     """What a network has seen by the end of a phase or, without one, what the U-Net has."""
     names = [each.name for each in study.params.phases]
     phases = names[: names.index(phase) + 1] if phase else []
-    return training_fingerprints(study, phases, chosen=bool(study.params.tune.trials))
+    return training_fingerprints(
+        study, phases, chosen=bool(study.params.tune.trials)
+    ).without_folds()
 
 
 def _ensemble_record(study: Study, served: ModelManifest, members: list[dict[str, str]]) -> Record:
     figures, marks = read_json(study.metrics), digests(study)
     validation = figures.pop("validation")
     figures.pop(LEADING, None)
+    figures.pop("cross_validation", None)  # The validation AUC again.
     # MLflow sorts metrics by name, so this AUC comes first, in the same column as the members'.
     metrics = flatten(validation.pop("auc"), "auc_validation")
-    metrics |= flatten(validation, "on_validation") | flatten(figures, "test")
+    metrics |= flatten(validation, "on_validation")
+    metrics |= flatten(figures, "test") if study.params.split.test else {}
     params = {
         "kind": "ensemble",
         "phase": study.params.phases[-1].name,

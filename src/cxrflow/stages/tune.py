@@ -24,4 +24,6 @@ def _jobs(study: Study) -> Iterator[Record]:
         inputs.planner(study, study.tune),
         inputs.phase_datasets(study, params.phases[0]),
     )
+    if phase.train.folds is not None:  # One search, on fold 1: the evaluation says `optimistic`.
+        phase = phase.of_fold(1)
     yield from search(planner, phase, params.tune, Workers(params.compute))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cxrflow.config import REGISTERED
-from cxrflow.data.cohort.phases import Phase, read_phase
+from cxrflow.data.cohort.phases import Phase, in_split, read_phase
 from cxrflow.data.images.masks import MaskStore
 from cxrflow.data.splits import SPLITS, Split
 from cxrflow.data.store import ImageStore
@@ -31,7 +31,9 @@ def examples(study: Study, rows: pd.DataFrame, boxes: np.ndarray | None = None) 
     columns = (rows[name].to_numpy(str) for name in ("file_hash", "pixel_hash", "patient_group"))
     files, pictures, patients = columns
     store = ImageStore(study.store, study.params.data.size)
-    return Examples(store, files, pictures, patients, np.zeros((len(rows), 0), bool), boxes)
+    folds = rows["fold"].to_numpy() if "fold" in rows and rows["fold"].any() else None
+    unlabelled = np.zeros((len(rows), 0), bool)
+    return Examples(store, files, pictures, patients, unlabelled, boxes, folds=folds)
 
 
 def crops(study: Study, file_hashes: pd.Series | pd.Index) -> np.ndarray | None:
@@ -43,7 +45,7 @@ def crops(study: Study, file_hashes: pd.Series | pd.Index) -> np.ndarray | None:
 def masked_examples(study: Study, split: Split) -> Examples:
     """The radiographs of one split that have a lung mask in `segment.source`."""
     rows, settings = pd.read_parquet(study.radiographs), study.params.segment
-    rows = rows[(rows.source == settings.source) & (rows["mask"] != "") & (rows.split == split)]
+    rows = rows[(rows.source == settings.source) & (rows["mask"] != "") & in_split(rows, split)]
     masks = MaskStore(study.store, settings.size)
     keys = np.array(
         [
@@ -60,9 +62,7 @@ def phase_datasets(study: Study, phase: Phase, *, starts: bool = True) -> PhaseD
     data = read_phase(study.phase_file(phase.name))
     boxes = crops(study, data.rows.file_hash)
     everything = replace(examples(study, data.rows, boxes), targets=data.targets)
-    train, validation, test = (
-        everything[(data.rows.split == split).to_numpy()] for split in SPLITS
-    )
+    train, validation, test = (everything[in_split(data.rows, split)] for split in SPLITS)
     registered = phase.start.startswith(REGISTERED)
     after = None if registered or phase.start == "imagenet" else phase.start
     backbones = [backbone.name for backbone in study.params.train.backbones]
@@ -77,7 +77,7 @@ def phase_datasets(study: Study, phase: Phase, *, starts: bool = True) -> PhaseD
 
 def planner(study: Study, root: Path) -> Planner:
     """The planner of jobs whose folders go under `root`."""
-    return Planner(study.params.train, partial(_initial, study), root)
+    return Planner(study.params.train, partial(_initial, study), root, study.params.split.folds)
 
 
 def _initial(study: Study, backbone: BackboneSettings) -> Start:

@@ -15,7 +15,7 @@ from cxrflow.evaluation.predictions import as_served, unscored
 from cxrflow.evaluation.scored import Scored
 from cxrflow.models.contents import DECISION
 from cxrflow.study.layout import Study
-from cxrflow.training.predictions import scores_of
+from cxrflow.training.predictions import scores_by_fold
 
 LEADING = "Validation_AUC"
 """A copy in metrics.json. `dvc metrics diff` sorts by name, so it comes before any test figure."""
@@ -26,17 +26,24 @@ def read_last_phase(study: Study) -> PhaseData:
 
 
 def read_served(study: Study, split: Split) -> Scored:
-    """One split of the last phase, with the served ensemble's calibrated scores and calls."""
+    """One split of the last phase, with the served ensemble's calibrated scores and calls.
+
+    With folds, the validation data have out-of-fold scores, and the other folds' thresholds.
+    """
     radiographs = unscored(read_last_phase(study).of_split(split), study.params.evaluate)
     raw = read_raw_scores(study, radiographs.rows.file_hash)
     return as_served(raw, read_decision(study), radiographs)
 
 
 def read_raw_scores(study: Study, file_hashes: ArrayLike) -> np.ndarray:
-    """The served ensemble's (radiographs, classes) scores, before calibration."""
+    """The served ensemble's (radiographs, classes) scores, before calibration.
+
+    With folds, these are out-of-fold scores; of test radiographs, (folds, radiographs, classes).
+    """
     served = read_json(study.candidates)["served"]
     predictions = pd.read_parquet(study.scores, filters=[("model", "==", served)])
-    return scores_of(predictions, served, file_hashes, read_decision(study).classes)
+    scores = scores_by_fold(predictions, served, file_hashes, read_decision(study).classes)
+    return scores if len(scores) > 1 and not np.isnan(scores).any() else np.nanmean(scores, axis=0)
 
 
 def read_features(study: Study) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from cxrflow.data.sampling import sample_share
+from cxrflow.data.splits import NO_FOLD
 from cxrflow.digest import digest
 from cxrflow.errors import InputError
 
@@ -43,6 +44,8 @@ class Examples:
     boxes: np.ndarray | None = None
     """Each image's lung crop: left, top, right and bottom, in stored pixels."""
     masks: Masks | None = None
+    folds: np.ndarray | None = None
+    """Each image's fold, or `NO_FOLD`. None if no image has one."""
 
     def __len__(self) -> int:
         return len(self.files)
@@ -56,7 +59,16 @@ class Examples:
             targets=self.targets[rows],
             boxes=None if self.boxes is None else self.boxes[rows],
             masks=self.masks and self.masks[rows],
+            folds=None if self.folds is None else self.folds[rows],
         )
+
+    def outside(self, fold: int) -> "Examples":
+        """The images that this fold's networks may train on."""
+        return self[self.folds != fold] if fold and self.folds is not None else self
+
+    def scored_by(self, fold: int) -> "Examples":
+        """Of validation images, those of this fold and those of none."""
+        return self if self.folds is None else self[np.isin(self.folds, [fold, NO_FOLD])]
 
     @cached_property
     def pixel_digest(self) -> str:

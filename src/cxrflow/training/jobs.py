@@ -11,6 +11,7 @@ import torch
 
 from cxrflow.atomic import read_json, remove, write_json
 from cxrflow.code_digest import code_version
+from cxrflow.data.splits import NO_FOLD
 from cxrflow.digest import digest, digest_files
 from cxrflow.models.classifier import Classifier, ClassifierDesign
 from cxrflow.models.contents import WEIGHTS
@@ -20,6 +21,7 @@ from cxrflow.records import Record, flatten
 from cxrflow.training.checkpoint import Curves
 from cxrflow.training.examples import Examples
 from cxrflow.training.fit import Fit, kept_epoch
+from cxrflow.training.predictions import name_in_fold
 from cxrflow.training.settings import FitSettings
 
 RESULT = "result.json"
@@ -50,6 +52,13 @@ class Job:
     settings: FitSettings
     seed: int
     root: Path
+    fold: int = NO_FOLD
+    """The fold that it leaves out of training."""
+
+    @property
+    def model(self) -> str:
+        """Its name in the table of predictions, which its twins in the other folds share."""
+        return self.name.removesuffix(name_in_fold("", self.fold))
 
     @cached_property
     def key(self) -> str:
@@ -113,6 +122,8 @@ class Job:
         params |= design.pop("preprocessing") | design | flatten(self.settings.model_dump(), "fit")
         params |= {"seed": self.seed, "code_version": code_version(), **self.trained_with, **facts}
         params |= {"data_digest": self.train.digest, "train_images": len(self.train)}
+        if self.fold:
+            params |= {"fold": self.fold, "model": self.model}
         metrics = metrics | {"epoch_kept": kept_epoch(curves, self.settings) + 1}
         return Record(
             self.name, params, metrics, curves, self.key, self.start.key, self.folder.name

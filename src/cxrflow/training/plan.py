@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+from cxrflow.data.splits import NO_FOLD
 from cxrflow.models.catalog import BACKBONES
 from cxrflow.models.classifier import ClassifierDesign
 from cxrflow.models.preprocessing import Preprocessing
 from cxrflow.training.examples import Examples
 from cxrflow.training.jobs import Job, Start, seed_for
+from cxrflow.training.predictions import name_in_fold
 from cxrflow.training.settings import BackboneSettings, TrainSettings
 
 
@@ -27,6 +30,12 @@ class PhaseDatasets:
     """The earlier phase that it starts from."""
     imported: Mapping[str, Start]
     """By backbone, the registered network that it starts from."""
+    fold: int = NO_FOLD
+
+    def of_fold(self, fold: int) -> "PhaseDatasets":
+        """The phase as one fold's networks have it: that fold is validation data only."""
+        train, validation = self.train.outside(fold), self.validation.scored_by(fold)
+        return replace(self, train=train, validation=validation, fold=fold)
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,7 @@ class Planner:
     initial: Callable[[BackboneSettings], Start]
     """Gives a backbone's weights before any phase. It may download them."""
     root: Path
+    folds: int | None = None
 
     def first_start(self, phase: PhaseDatasets, backbone: BackboneSettings) -> Start:
         """The weights to start from in a phase that follows no other."""
@@ -50,6 +60,7 @@ class Planner:
         chosen: Mapping[str, Any],
     ) -> Job:
         """`chosen` is what a search sets in place of the backbone's own settings."""
+        name = name_in_fold(name, phase.fold)
         settings, seed = self.settings, seed_for(self.settings.seed, name)
         design = ClassifierDesign(
             backbone=backbone.name,
@@ -68,7 +79,9 @@ class Planner:
         fit = fit.model_copy(update={"learning_rate": rate, "freeze": freeze})
         stops = phase.train.sample_patients(settings.stop_share, seed)
         train, stop = phase.train[~stops], phase.train[stops]
-        return Job(name, kind, phase.name, design, start, train, stop, fit, seed, self.root)
+        return Job(
+            name, kind, phase.name, design, start, train, stop, fit, seed, self.root, phase.fold
+        )
 
     def jobs(
         self, phases: Sequence[PhaseDatasets], tuned: Mapping[str, Mapping[str, Any]]
@@ -83,28 +96,37 @@ class Planner:
     def _of_backbone(
         self, backbone: BackboneSettings, phases: Sequence[PhaseDatasets], best: Mapping[str, Any]
     ) -> Iterator[Job]:
-        trained: dict[str, Start] = {}
+        trained: dict[tuple[str | None, int], Start] = {}
+
+        def by_fold(phase: PhaseDatasets) -> list[PhaseDatasets]:
+            """Once for each fold if it, or a phase that it starts from, holds a fold's patients."""
+            if phase.train.folds is None and (phase.after, 1) not in trained:
+                return [phase]
+            return [phase.of_fold(fold) for fold in range(1, (self.folds or 0) + 1)]
 
         def plan(name: str, kind: str, phase: PhaseDatasets) -> Job:
-            start = trained.get(phase.after or "") or self.first_start(phase, backbone)
+            start = trained.get((phase.after, phase.fold)) or trained.get((phase.after, NO_FOLD))
+            start = start or self.first_start(phase, backbone)
             # The search ran in the first phase, and its learning rate says nothing of the others.
             searched = phase.name == phases[0].name
             chosen = {key: v for key, v in best.items() if searched or key != "learning_rate"}
             return self.job(f"{backbone.name}-{name}", kind, phase, backbone, start, chosen)
 
         *earlier, last = phases
-        for phase in earlier:
+        for phase in (one for whole in earlier for one in by_fold(whole)):
             yield (job := plan(f"after-{phase.name}", "pretraining", phase))
-            trained[phase.name] = job.as_start()
-        for number in range(1, backbone.members + 1):
-            yield plan(f"{number:02}", "member", last)
+            trained[phase.name, phase.fold] = job.as_start()
+        folds = by_fold(last)
+        for number, phase in product(range(1, backbone.members + 1), folds):
+            yield plan(f"{number:02}", "member", phase)
         if self.settings.baseline:
             uncut = backbone.model_copy(update={"cut": None, "head": "pool"})
             start = self.initial(backbone)
-            yield self.job(f"{backbone.name}-baseline", "baseline", last, uncut, start, {})
+            for phase in folds:
+                yield self.job(f"{backbone.name}-baseline", "baseline", phase, uncut, start, {})
         if backbone is self.settings.backbones[0]:
-            for share in sorted(set(self.settings.learning_curve)):
+            for share, phase in product(sorted(set(self.settings.learning_curve)), folds):
                 # One seed for all shares, so that each sample holds the smaller ones.
-                rows = last.train.sample_patients(share, self.settings.seed)
-                smaller = replace(last, train=last.train[rows])
+                rows = phase.train.sample_patients(share, self.settings.seed)
+                smaller = replace(phase, train=phase.train[rows])
                 yield plan(f"on-{100 * share:g}-percent", "curve", smaller)

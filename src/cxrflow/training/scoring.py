@@ -51,7 +51,7 @@ def train_all(
         keys = {job.key for job in waiting}
         wave = [job for job in waiting if job.start.key not in keys]
         waiting = [job for job in waiting if job.start.key in keys]
-        calls = (partial(train_and_score, job, phases[job.phase]) for job in wave)
+        calls = (partial(train_and_score, job, phases[job.phase].of_fold(job.fold)) for job in wave)
         yield from workers.run(list(map(Task, wave, calls)))
 
 
@@ -68,7 +68,7 @@ def train_and_score(job: Job, phase: PhaseDatasets) -> Record:
         size = {"parameters": count_parameters(network), "share_kept": share_kept(network)}
         write_json(file, {"images": images, "files": _hashes(job), "size": size})
     predictions = pd.read_parquet(job.folder / PREDICTIONS)
-    scores = scores_of(predictions, job.name, validation.files, phase.classes)
+    scores = scores_of(predictions, job.model, validation.files, phase.classes)
     metrics = validation_metrics(scores, validation.targets, validation.patients, phase.task)
     return job.record(curves, metrics, **read_json(file)["size"])
 
@@ -77,12 +77,14 @@ def _write_predictions(network: Classifier, job: Job, phase: PhaseDatasets) -> N
     """The network's rows of the table of predictions, and a sample's features for a t-SNE."""
     parts = []
     for split, examples in {VALIDATION: phase.validation, TEST: phase.test}.items():
+        if not len(examples):
+            continue
         label, sample = f"{job.name}, scoring {split}", examples.subsample(MOST_FEATURES)
         scores, features = score_examples(network, examples, label, "probabilities", "features")
         parts.append((examples.files, scores, examples.files[sample], features[sample]))
     files, scores, sampled, features = map(np.concatenate, zip(*parts, strict=True))
     with writing(job.folder / PREDICTIONS) as scratch:
-        prediction_rows(job.name, files, scores, phase.classes).to_parquet(scratch)
+        prediction_rows(job.model, files, scores, phase.classes, job.fold).to_parquet(scratch)
     with writing(job.folder / FEATURES) as scratch:
         np.savez(scratch, file_hash=sampled, features=features)
 

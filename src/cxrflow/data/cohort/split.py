@@ -125,7 +125,7 @@ def _split_names(cells: pd.Series, where: str) -> pd.Series:
 
 
 def read_split(path: Path) -> pd.DataFrame:
-    """A copy of an out/split.csv. Its `split` is train, validation, test or NaN; any `fold`, NaN for 0."""
+    """A copy of an out/split.csv. A blank `split`, and a `fold` of 0, are NaN."""
     table = read_table(path, expected=COLUMNS)
     if missing := [column for column in COLUMNS if column not in table]:
         raise InputError(
