@@ -38,7 +38,7 @@ class Ensemble:
         stacked = np.stack([scores_by_fold(own, m, files, phase.classes) for m in self.members], 1)
         for fold, members in zip(folds, stacked, strict=True):
             rows = ~np.isnan(members[0, :, 0])
-            scores = RULES[self.rule](members[:, rows], self.weights, phase.task)
+            scores = RULES[self.rule](members.compress(rows, axis=1), self.weights, phase.task)
             parts.append(prediction_rows(self.name, files[rows], scores, phase.classes, fold))
         return pd.concat(parts)
 

@@ -250,4 +250,4 @@ def test_a_phase_reads_back_as_written(placed, tmp_path):
     back = read_phase(tmp_path / "main.parquet")
     assert (back.name, back.task, back.classes) == ("main", "multilabel", data.classes)
     assert back.of_split("test").targets.tolist() == [[False, False], [True, False]]
-    pd.testing.assert_frame_equal(back.rows, data.rows)
+    pd.testing.assert_frame_equal(back.rows, data.rows.assign(fold=0))
