@@ -88,3 +88,40 @@ def test_several_classes_get_their_true_probabilities():
 def test_an_operating_point_has_one_rule(point):
     with pytest.raises(ValidationError):
         DecisionSettings(operating_points={"mine": point})
+
+
+def fit_folds(truth, raw, folds, task="binary", **settings):
+    about = {"classes": "abc"[: raw.shape[1]], "settings": DecisionSettings(**settings)}
+    fitted = fit_decision(truth, raw, None, task=task, folds=folds, **about)
+    return Decision.model_validate_json(fitted.model_dump_json())
+
+
+def test_the_served_score_is_the_mean_of_each_folds_calibrated_score():
+    random, folds = np.random.default_rng(0), np.arange(9000) % 3 + 1
+    log_odds = random.normal(size=9000)
+    truth = random.random(9000) < expit(log_odds)
+    decision = fit_folds(both(truth), both(expit(log_odds * folds / 2 + folds - 2)), folds)
+    new = np.stack([both(expit(np.array([-1, 0, 1]) * k / 2 + k - 2)) for k in (1, 2, 3)])
+    assert decision.scores(new)[:, 0] == approx(expit([-1, 0, 1]), abs=0.02)
+    with pytest.raises(ValueError, match="folds"):
+        decision.scores(new[0])
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+@pytest.mark.parametrize("calibrate", [True, False])
+def test_a_folds_labels_change_none_of_its_out_of_fold_scores_or_calls(task, calibrate):
+    random, folds = np.random.default_rng(0), np.arange(90) // 30 + 1
+    truth = np.eye(3)[np.arange(90) % 3]
+    raw = softmax(random.normal(truth), axis=1)
+    changed = np.where(folds[:, None] == 2, [1, 0, 0], truth)
+    before, after = (
+        fit_folds(labels, raw, folds, task, calibrate=calibrate).apply(raw, folds)
+        for labels in (truth, changed)
+    )
+    assert before[folds == 2].equals(after[folds == 2]) and not before.equals(after)
+
+
+def test_a_decision_without_folds_is_stored_as_version_1():
+    stored = fit([0, 0, 1, 1], [0.1, 0.2, 0.8, 0.9]).model_dump()
+    assert list(stored) == ["version", "classes", "task", "calibration", "points", "unfitted"]
+    assert stored["version"] == 1

@@ -15,6 +15,10 @@ from cxrflow.evaluation.settings import DecisionSettings, OperatingPoint
 from cxrflow.stats.calibration import Calibration, Floats, fit_calibration
 from cxrflow.stats.estimate import Bools
 
+# The spread of the folds' mean score within a class, over that of one fold's. Set by simulation,
+# on other seeds and settings than benchmarks/cross_validation.py reports.
+SERVED_SPREAD = 0.97
+
 
 def score_columns(classes: Sequence[str], task: str) -> list[str]:
     return ["score"] if task == "binary" else [f"score_{column_name(c)}" for c in classes]
@@ -153,15 +157,29 @@ def fit_decision(
     decision = fit(np.ones(len(truth), bool))
     if folds is None:
         return decision
-    decision.version, calibrated = 2, values.copy()
-    for fold in np.unique(folds).tolist():
-        rows = np.asarray(folds) == fold
-        decision.without_fold[fold] = fit(~rows)
-        if settings.calibrate:
-            decision.fold_calibrations.append(calibrate(rows))
-            calibrated[rows] = decision.fold_calibrations[-1].apply(values[rows], task)
-    decision.points = _points(truth, calibrated, settings)
+    decision.version, stand_in = 2, values.copy()
+    by_fold = {fold: np.asarray(folds) == fold for fold in np.unique(folds).tolist()}
+    decision.without_fold = {fold: fit(~rows) for fold, rows in by_fold.items()}
+    if settings.calibrate:
+        decision.fold_calibrations = [calibrate(rows) for rows in by_fold.values()]
+        # A fold's own calibration removes its model's offset, but has seen the fold's labels.
+        # The mean of all the calibrations does little of either, so the two count equally.
+        stand_in = decision.scores([values] * len(by_fold)) / 2
+        for rows, own in zip(by_fold.values(), decision.fold_calibrations, strict=True):
+            stand_in[rows] += own.apply(values[rows], task) / 2
+    decision.points = _points(truth, _as_if_averaged(truth, stand_in), settings)
     return decision
+
+
+def _as_if_averaged(truth: Bools, scores: Floats) -> Floats:
+    """Out-of-fold scores, drawn towards their class's mean log odds as averaging draws them."""
+    inside = scores.clip(1e-9, 1 - 1e-9)
+    log_odds = np.log(inside / (1 - inside))
+    means = (
+        (log_odds * own).sum(axis=0) / np.maximum(own.sum(axis=0), 1) for own in (truth, ~truth)
+    )
+    centre = np.where(truth, *means)
+    return 1 / (1 + np.exp(-centre - SERVED_SPREAD * (log_odds - centre)))
 
 
 def _points(truth: Bools, scores: Floats, settings: DecisionSettings) -> dict[str, Point]:
