@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -72,3 +73,20 @@ def test_a_column_needs_both_of_its_names(column, capsys):
     with pytest.raises(SystemExit):
         main(["check", "sheet.csv", "--column", column])
     assert "--column: write it" in capsys.readouterr().err
+
+
+def test_check_says_how_wide_the_intervals_will_be(tmp_path, capsys):
+    names = [f"{number}.png" for number in range(20)]
+    draw(tmp_path, *names)
+    rows = [f"{name},{at},{'tb' if at < 10 else 'normal'}" for at, name in enumerate(names)]
+    (sheet := tmp_path / "m.csv").write_text("\n".join(["path,patient_id,label", *rows]))
+    main(["check", str(sheet)])
+    # R: binom.test(9, 10) gives 0.555 to 0.997.
+    assert re.search(r"tb +cross-validation .* 0\.44 \(", capsys.readouterr().out)
+    main(["check", str(sheet), "--json"])
+    assert json.loads(capsys.readouterr().out) == {"faults": []}
+    main(["check", str(sheet), "--json", "--width", "0.445"])
+    planned = json.loads(capsys.readouterr().out)["sample_size"]["labels"]["tb"]
+    assert [one["patients_for_sensitivity"] for one in planned.values()] == [100, 20]
+    with pytest.raises(SystemExit):
+        main(["check", str(sheet), "--width", "10"])

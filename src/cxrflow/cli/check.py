@@ -4,8 +4,9 @@ import argparse
 import json
 import shlex
 import tempfile
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cxrflow.cli.sources import add_source_options, source_options, source_words
 from cxrflow.outputs import require_free_file
@@ -28,6 +29,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--contact-sheet", type=Path, metavar="PNG", help="draw the radiographs as they are stored"
     )
+    parser.add_argument("--width", type=_share, help="the width of 95%% interval to plan for")
+    parser.add_argument("--auc", type=_share, help="the AUC to plan for")
+    parser.add_argument("--sensitivity", type=_share, help="the sensitivity to plan for")
+
+
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        if 0.001 <= float(text) <= 0.999:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text} is not a number from 0.001 to 0.999, such as 0.9")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -47,11 +58,15 @@ def run(args: argparse.Namespace) -> int:
         shown = 0
         if args.contact_sheet and len(found.pictures):
             shown = write_contact_sheet(found.pictures, store, args.contact_sheet)
+    planned = _sample_size(found, args)
     if args.json:
         left_out = {"left_out": found.left_out} if found.left_out else {}
-        print(json.dumps({"faults": found.faults, **left_out}, indent=1))
+        asked = {"sample_size": planned} if args.width or args.auc or args.sensitivity else {}
+        print(json.dumps({"faults": found.faults, **left_out, **asked}, indent=1))
     else:
         _print(found)
+        if planned["labels"]:
+            _print_sample_size(**planned)
         if shown:
             print(f"Wrote {args.contact_sheet}, with {shown} radiographs.")
         print("Mend these and check again." if found.faults else f"Next: {_init_command(args)}")
@@ -69,6 +84,45 @@ def _print(found: "Findings") -> None:
         shown = ", ".join(paths[:SHOWN_PER_CAUSE]) + more
         print(f"Left out, {wording(entry['cause'])} ({len(paths):,}): {shown}")
     print(f"{found.summary} Faults: {len(found.faults):,}.")
+
+
+def _sample_size(found: "Findings", args: argparse.Namespace) -> dict[str, Any]:
+    from cxrflow.stats import sample_size
+
+    assumed = {
+        "test": sample_size.USUAL_TEST_SHARE,
+        "width": args.width or sample_size.USEFUL_WIDTH,
+        "auc": args.auc or sample_size.PLAUSIBLE_AUC,
+        "sensitivity": args.sensitivity or sample_size.PLAUSIBLE_SENSITIVITY,
+    }
+    labels = {
+        label: sample_size.plan(count, found.patients, **assumed)
+        for label, count in list(found.patients_by_label.items())[:SHOWN_PER_CAUSE]
+        if label and count < found.patients
+    }
+    return assumed | {"labels": labels}
+
+
+def _print_sample_size(
+    test: float, width: float, auc: float, sensitivity: float, labels: dict[str, Any]
+) -> None:
+    names = {"test_set": f"{test:.0%} test set", "cross_validation": "cross-validation"}
+    longest = max(map(len, ["Positive", *labels]))
+    line = f"  {{:{longest}}}  {{:16}}  {{:>14}}  {{:>14}}".format
+    print(
+        f"\nIf the AUC is {auc:g} and the sensitivity {sensitivity:g}, expect 95% intervals about "
+        f"this wide, from limit to limit.\nIn brackets, the patients in all that a width of "
+        f"{width:g} needs (--width, --auc and --sensitivity change these)."
+    )
+    print(line("Positive", "Evaluated by", "AUC", "Sensitivity"))
+    for label, designs in labels.items():
+        for design, row in designs.items():
+            cells = (
+                f"{row[f'{name}_width']:.2f} ({row[f'patients_for_{name}']:,})"
+                for name in ("auc", "sensitivity")
+            )
+            print(line(label, names[design], *cells))
+    print()
 
 
 def _init_command(args: argparse.Namespace) -> str:

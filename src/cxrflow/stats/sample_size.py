@@ -6,6 +6,7 @@ radiographs of a patient can only narrow an interval.
 
 from bisect import bisect_left
 from collections.abc import Callable
+from math import ceil
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from cxrflow.stats.estimate import clopper_pearson, wald
 
 # The values that are assumed where there is no model yet, and the width that is aimed at.
 PLAUSIBLE_AUC, PLAUSIBLE_SENSITIVITY, USEFUL_WIDTH = 0.8, 0.9, 0.1
+USUAL_TEST_SHARE = 0.2
 MOST_PATIENTS = 10**12
 
 
@@ -56,6 +58,29 @@ def patients_for_sensitivity(
 ) -> int:
     """The fewest scored patients, of both classes together, for an interval this narrow."""
     return _fewest(width, lambda n: sensitivity_width(n * prevalence, sensitivity))
+
+
+def plan(
+    positives: int, patients: int, *, test: float, width: float, auc: float, sensitivity: float
+) -> dict[str, dict[str, float]]:
+    """For one class, the widths to expect and the cohort that `width` needs, under each design.
+
+    The designs are a test set with the share `test` of the patients, and cross-validating them all.
+    """
+    prevalence = positives / patients
+
+    def design(share: float, folds: bool) -> dict[str, float]:
+        counts = share * positives, share * (patients - positives)
+        for_auc = patients_for_auc(width, prevalence, auc, cross_validated=folds)
+        for_sensitivity = patients_for_sensitivity(width, prevalence, sensitivity)
+        return {
+            "auc_width": auc_width(*counts, auc, cross_validated=folds),
+            "sensitivity_width": sensitivity_width(counts[0], sensitivity),
+            "patients_for_auc": ceil(for_auc / share),
+            "patients_for_sensitivity": ceil(for_sensitivity / share),
+        }
+
+    return {"test_set": design(test, False), "cross_validation": design(1, True)}
 
 
 def _fewest(width: float, width_at: Callable[[int], float]) -> int:

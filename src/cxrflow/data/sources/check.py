@@ -1,6 +1,6 @@
 """Every fault of a source at once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -30,6 +30,9 @@ class Findings:
     pictures: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The manifest's rows that have pixels in the store."""
     summary: str = "Nothing could be read."
+    patients: int = 0
+    patients_by_label: dict[str, int] = field(default_factory=dict)
+    """Of the usable radiographs, commonest label first."""
 
 
 def check_source(settings: DataSettings, root: Path, store: ImageStore) -> Findings:
@@ -41,7 +44,7 @@ def check_source(settings: DataSettings, root: Path, store: ImageStore) -> Findi
             return Findings([fault])
         # Either order serves to find the faults that have nothing to do with dates.
         rest = check_source(settings.model_copy(update={"date_order": "day_first"}), root, store)
-        return Findings([fault, *rest.faults], [], rest.pictures, rest.summary)
+        return replace(rest, faults=[fault, *rest.faults], left_out=[])
     pictures = manifest[manifest["pixel_hash"].ne("")]
     usable = manifest[manifest["excluded"].eq("")]
     faults = _entries(fault_rows(manifest)) + _same_pictures(pictures, store)
@@ -50,25 +53,25 @@ def check_source(settings: DataSettings, root: Path, store: ImageStore) -> Findi
         message = f"No radiograph is usable. {first['listed_as']}: {first['detail']}"
         faults.append(Entry(cause="nothing_usable", paths=[], message=message))
     expected = manifest[manifest["excluded"].isin(EXPECTED)]
-    labels = usable["label"].str.split("|").explode().value_counts()
+    labelled = usable.assign(label=usable["label"].str.split("|")).explode("label")
+    labels, patients = labelled["label"].value_counts(), usable["patient_id"].nunique()
+    by_label = labelled.groupby("label")["patient_id"].nunique()
     counts = ", ".join(f"{label} {count:,}" for label, count in labels.head(20).items())
     return Findings(
         faults,
         _entries(expected.assign(detail=expected["excluded"].map(wording))),
         pictures,
-        f"{len(usable):,} usable radiographs of {usable['patient_id'].nunique():,} patients"
+        f"{len(usable):,} usable radiographs of {patients:,} patients"
         + (f" ({counts})." if counts else ".")
-        + _cannot_split(usable),
+        + _cannot_split(by_label),
+        patients,
+        by_label.sort_values(ascending=False, kind="stable").to_dict(),
     )
 
 
-def _cannot_split(rows: pd.DataFrame) -> str:
+def _cannot_split(patients: pd.Series) -> str:
     """No fault, since another source may bring more, or a phase may merge labels."""
-    labels = rows.assign(label=rows["label"].str.split("|")).explode("label")
-    patients, fewest = (
-        labels.groupby("label")["patient_id"].nunique(),
-        sum(FEWEST_PATIENTS.values()),
-    )
+    fewest = sum(FEWEST_PATIENTS.values())
     if len(patients) == 1:
         return " A study needs a second class."
     few = ", ".join(patients.index[patients < fewest][:20])
