@@ -21,6 +21,7 @@ stages:
       - out/stamps/localize: {cache: false}
       - out/stamps/agreement: {cache: false}
       - out/stamps/audit: {cache: false}
+      - out/stamps/review: {cache: false}
       - out/stamps/register: {cache: false}
       - out/stamps/promote: {cache: false}
       - out/stamps/report: {cache: false}
@@ -118,6 +119,12 @@ stages:
       - out/maps
     outs: [out/audit]
 
+  review:
+    cmd: cxrflow stage review
+    # After out/metrics.json, so that no test mistake is shown before the set's use is recorded.
+    deps: [out/stamps/review, out/cohort, out/ensemble, out/metrics.json, out/maps]
+    outs: [out/review]
+
   register:
     cmd: cxrflow stage register
     params: [name]
@@ -163,6 +170,7 @@ stages:
       - out/agreement
       - out/judged
       - out/audit
+      - out/review
       - out/registered.json
       - out/promotion.json
     outs:

@@ -67,6 +67,23 @@ def test_an_experiment_never_moves_staging_but_its_use_of_the_test_set_counts(st
     assert agreed(study) == "1" and "has been used for 2 models" in study.report
     study.dvc("repro")
     assert study.stages == ["stamp"]
+    compared = study.cxrflow("compare", "staging", "models:/tiny/2")
+    assert "B minus A" in compared and compared.endswith("to B:\n  train.seed: 0 -> 1\n")
+    assert "No params differ" in study.cxrflow("compare", "1", ".")
+    assert "Name one of 1, 2" in study.cxrflow("compare", "1", "3", code=1)
+    for kept in study.root.glob("**/versions/validation-*"):
+        shutil.rmtree(kept)
+    assert "0.3.0 kept none" in study.cxrflow("compare", "1", "2", code=1)
+
+
+def test_the_review_ranks_no_test_label_and_the_report_only_points_to_it(first):
+    split = pd.read_csv(first / "out/split.csv").groupby("split").image_id.agg(set)
+    assert set(pd.read_csv(first / "out/review/labels.csv").image_id) == split["validation"]
+    assert (
+        set() < set(pd.read_csv(first / "out/review/test-mistakes.csv").image_id) <= split["test"]
+    )
+    assert "data:image/jpeg" in (first / "out/review/test-mistakes.html").read_text("utf-8")
+    assert "out/review" in first.report and "data:image/jpeg" not in first.report
 
 
 def test_a_clone_gets_the_same_refusal_and_then_the_override_and_the_rollback(study, tmp_path):

@@ -17,6 +17,7 @@ COMMANDS = {
     "predict": "score radiographs with the model in staging",
     "external": "validate a registered model on another hospital's radiographs",
     "evaluate": "statistics and a report for any model's scores",
+    "compare": "compare two versions or studies, paired, on validation data",
     "agreement": "STAPLE and reader agreement for any boxes",
     "reading-set": "export a blinded set of test radiographs for readers",
     "annotation-set": "export radiographs, with a VIA project, for readers to draw boxes on",

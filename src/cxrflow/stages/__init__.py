@@ -20,6 +20,7 @@ STAGES = (
     "localize",
     "agreement",
     "audit",
+    "review",
     "register",
     "promote",
     "report",

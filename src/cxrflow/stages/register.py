@@ -18,6 +18,7 @@ from cxrflow.report.facts import NOTICE
 from cxrflow.study.facts import gather
 from cxrflow.study.history import versions as archive
 from cxrflow.study.history.registry import Registry
+from cxrflow.study.history.validation_scores import keep_validation
 from cxrflow.study.layout import Study
 from cxrflow.study.overlap import training_fingerprints
 from cxrflow.study.results import LEADING, digests, require_audited
@@ -53,6 +54,7 @@ def run(study: Study) -> None:
         tags = parts | audits | {EVALUATION: run_id}
         version = register(tracker, name, folder, run_id, tags, card)
     evaluation = archive.keep_evaluation(study, study.evaluation, run, audits, card)
+    keep_validation(study, model, evaluation)
     about = {"name": name, "model": model, "evaluation": evaluation}
     if not registry.history.of(Registered, **about):
         weights = digest(sorted(digest_files(member_file(study.model, m)) for m in served.members))

@@ -64,6 +64,7 @@ def _unwatched_inputs(study: Study) -> dict[str, list[Any]]:
         "evaluate": [_contents(study, "evaluate.calls", [params.evaluate.calls])],
         "localize": [boxes, sealed],
         "audit": [_contents(study, "audit.splits", [*params.audit.splits, *splits_beside(study)])],
+        "review": [sealed],
         # This also makes the store, once and first: processes that race to make it crash.
         "register": [study.tracker.identity],
         "promote": [study.tracker.identity, sealed],

@@ -87,6 +87,8 @@ class Study:
         self.findings = self.audit / "findings.json"
         self.audited = self.audit / "results.json"
         self.shortcuts = self.audit / "shortcuts.csv"
+        # review
+        self.review = out / "review"
         # register, promote, report
         self.registered = out / "registered.json"
         self.promotion = out / "promotion.json"

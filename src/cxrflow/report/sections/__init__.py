@@ -14,6 +14,7 @@ from cxrflow.report.sections import (
     lineage,
     models,
     performance,
+    review,
     verdict,
 )
 
@@ -30,6 +31,7 @@ SECTIONS: dict[str, dict[str, Part]] = {
         "Models compared": models.compared,
         "Baseline against fine-tuned": models.baselines,
         "Learning curve": models.learning_curve,
+        "Error review": review.pointer,
     },
     "Subgroups": {"": groups.subgroups},
     "Readers": {"": groups.readers},

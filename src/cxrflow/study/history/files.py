@@ -1,8 +1,8 @@
 """Where a study's history is kept, so that it reaches a clone and outlasts a checkout.
 
 Git carries .cxrflow/history.jsonl. DVC carries what is too large or too private for git: each
-version's files in out/versions, and who was in each test set in out/judged. A checkout takes both
-back in time, so .cxrflow/local, which neither touches, has a copy of it all.
+version's files and validation scores in out/versions, and who was in each test set in out/judged.
+A checkout takes both back in time, so .cxrflow/local, which neither touches, has a copy of it all.
 """
 
 import shutil

@@ -1,0 +1,1 @@
+"""Improving a model: its mistakes, the labels in doubt, and one version against another."""

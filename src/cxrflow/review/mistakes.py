@@ -1,0 +1,78 @@
+"""Radiographs ranked by how far a held-out score is from the label."""
+
+import numpy as np
+import pandas as pd
+
+from cxrflow.evaluation.scored import MOST_LIKELY, Scored
+from cxrflow.stats.calibration import fit_calibration
+from cxrflow.stats.estimate import Bools, Floats, Ints
+
+IDS = ["image_id", "patient_id", "path"]
+
+
+def rank_labels(validation: Scored) -> pd.DataFrame:
+    """Every radiograph, from the most doubtful label to the least. The index is its position.
+
+    `doubt` is the probability that the model gives to the label's being wrong. A label is
+    `likely_wrong` if that is over a half, and the score is also beyond the mean score of the
+    radiographs with the opposite label, as in confident learning.
+    """
+    truth, task, counts = validation.truth, validation.task, validation.counts
+    # The served score may be uncalibrated or for another prevalence, which would put one class's
+    # labels in doubt for no fault of theirs.
+    weight = counts["patients"] / counts["images"]
+    calibration = fit_calibration(truth, validation.scores, task, weight, None)
+    probabilities = calibration.apply(validation.scores, task)
+    disputed = _disputed_class(truth, probabilities, task)
+    doubt = np.abs(truth - probabilities).max(axis=1)
+    beyond = np.where(
+        truth,
+        probabilities <= _column_means(probabilities, ~truth),
+        probabilities >= _column_means(probabilities, truth),
+    )
+    table = _table(validation, disputed).assign(
+        doubt=doubt, likely_wrong=(_pick(beyond, disputed) & (doubt > 0.5)).astype(int)
+    )
+    table = table.sort_values("doubt", ascending=False, kind="stable")
+    table.insert(0, "rank", np.arange(1, len(table) + 1))
+    return table
+
+
+def rank_mistakes(scored: Scored) -> pd.DataFrame:
+    """The mistakes alone, the most confident first, with no verdict on their labels."""
+    table = _table(scored, _disputed_class(scored.truth, scored.scores, scored.task))
+    table = table.iloc[np.argsort(-np.abs(scored.truth - scored.scores).max(axis=1), kind="stable")]
+    return table[table.pop("mistake") == 1]
+
+
+def each_label_in_turn(ranked: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The first rows of each label, so that misses appear beside false alarms."""
+    turn = ranked.groupby("label").cumcount().to_numpy()
+    return ranked.iloc[np.sort(turn.argsort(kind="stable")[:most])]
+
+
+def _table(scored: Scored, disputed: Ints) -> pd.DataFrame:
+    """A mistake is a wrong call on the disputed class: as most likely, or at the first point."""
+    calls = scored.calls.get(MOST_LIKELY, next(iter(scored.calls.values())))
+    rows = scored.rows.reset_index(drop=True)
+    return rows[IDS].assign(
+        label=rows["label"].replace("", "none"),
+        scored_class=np.array(scored.names)[disputed],
+        score=_pick(scored.scores, disputed),
+        mistake=_pick(calls != scored.truth, disputed).astype(int),
+    )
+
+
+def _disputed_class(truth: Bools, scores: Floats, task: str) -> Ints:
+    """The column that is furthest from the truth; of several classes, the likeliest other."""
+    gaps = np.where(truth, -1, scores) if task == "multiclass" else np.abs(truth - scores)
+    return gaps.argmax(axis=1)
+
+
+def _pick(values: np.ndarray, columns: Ints) -> np.ndarray:
+    return values[np.arange(len(values)), columns]
+
+
+def _column_means(values: Floats, counted: Bools) -> Floats:
+    """NaN for a column in which nothing counts."""
+    return pd.DataFrame(values).where(counted).mean().to_numpy()
