@@ -135,6 +135,34 @@ def test_a_mark_in_the_corner_fails_lungs_hidden_and_one_in_the_lungs_does_not(
     assert finding.verdict == verdict
 
 
+def in_folds(scored):
+    """Each fold's networks answer on a scale of their own."""
+    folds = 1 + scored.patients % 3
+    rows = scored.rows.assign(fold=folds)
+    return replace(scored, rows=rows, scores=scored.scores + 9 * folds[:, None])
+
+
+@pytest.mark.parametrize(("linked", "verdict"), [(0.8, "pass"), (1, "fail")])
+def test_metadata_is_audited_within_folds(linked, verdict):
+    assert audit_metadata(inputs(in_folds(draw(0, linked=linked)), None)).verdict == verdict
+
+
+@pytest.mark.parametrize(("patch", "verdict"), [(slice(0, 4), "fail"), (slice(12, 20), "pass")])
+def test_lungs_hidden_finds_a_mark_with_another_network_in_each_fold(predictor, patch, verdict):
+    def of_fold(_):
+        return SimpleNamespace(members=[Classifier(design).eval()], cropper=None)
+
+    design, folded = predictor.members[0].design, SimpleNamespace(of_fold=of_fold, cropper=None)
+    scored = in_folds(draw(0, 150, linked=1))
+    assert audit_lungs_hidden(inputs(scored, None, folded, Marked(patch))).verdict == verdict
+
+
+def test_each_radiograph_is_given_to_the_networks_of_its_fold():
+    scored = in_folds(draw(0, 30))
+    parts = list(inputs(scored, None, SimpleNamespace(of_fold=int)).by_fold(scored))
+    assert list(sum(held * fold for held, fold in parts)) == list(scored.rows.fold)
+
+
 def test_maps_that_equal_those_of_random_weights_fail(predictor):
     torch.manual_seed(0)  # the audit's own draw
     untrained = SimpleNamespace(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,3 +44,37 @@ def test_a_candidate_worse_than_staging_or_not_comparable_is_refused():
             candidate.take(np.arange(count)), noise[:count], "1", SETTINGS
         )
         assert (few.verdict, f"only {count} " in few.figure) == ("fail", True)
+
+
+def models(patients, loss, folds=0):
+    """A candidate, and the scores of a staged model whose classes lie `loss` further apart."""
+    truth = (np.arange(patients) % 2 == 1)[:, None]
+    shared, *own = np.random.default_rng(1).normal(size=(3, patients, 1))
+    scores, staged = (
+        k * truth + shared + e / 2 for k, e in zip((1.5, 1.5 + loss), own, strict=True)
+    )
+    rows = pd.DataFrame({"fold": 1 + np.arange(patients) % folds if folds else [0] * patients})
+    return Scored("binary", ("no", "yes"), truth, scores, np.arange(patients), rows), staged
+
+
+@pytest.mark.parametrize(
+    ("patients", "loss", "tolerance", "verdict"),
+    [
+        (60, 0.2, 0.01, "pass"),  # A small loss, on too few patients to show it.
+        (6000, 0.2, 0.01, "fail"),
+        (6000, 0.2, 0.05, "pass"),
+        (40, 1, 0.01, "fail"),
+    ],
+)
+def test_a_loss_fails_if_it_is_sure_or_large(patients, loss, tolerance, verdict):
+    settings = GateSettings(tolerance=tolerance)
+    assert gate.check_against_staged(*models(patients, loss), "1", settings).verdict == verdict
+
+
+@pytest.mark.parametrize("folds", [0, 5])
+def test_the_scale_of_each_folds_networks_counts_for_neither_model(folds):
+    candidate, _ = models(300, 0, folds)
+    theirs = 1 + np.arange(300) // 100
+    shifted = replace(candidate, scores=candidate.scores + 9 * candidate.rows[["fold"]].to_numpy())
+    staged = candidate.scores - 9 * theirs[:, None]
+    assert "+0.000 (" in gate.check_against_staged(shifted, staged, "1", SETTINGS, theirs).figure

@@ -8,7 +8,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cxrflow.audit.leaks import internal_leaks, leaked_pictures, split_digest
+from cxrflow.audit.leaks import folds_not_held_out, internal_leaks, leaked_pictures, split_digest
 from cxrflow.audit.overlap import audit_patient_overlap, audit_picture_overlap
 from cxrflow.data.duplicates.fingerprints import FINGERPRINT
 from cxrflow.data.duplicates.training_fingerprints import TrainingFingerprints
@@ -20,7 +20,8 @@ LEAKING = {(TRAIN, VALIDATION), (TRAIN, TEST), (VALIDATION, TEST)}
 
 def table(splits):
     ids = [f"p{number}" for number in range(len(splits))]
-    return pd.DataFrame({"split": splits, "patient_id": ids, "patient_group": ids, "picture": ids})
+    columns = dict.fromkeys(["patient_id", "patient_group", "picture"], ids)
+    return pd.DataFrame({"split": splits, "fold": 0, **columns})
 
 
 def fingerprints(rows):
@@ -64,3 +65,24 @@ def test_overlap_passes_only_if_every_earlier_study_could_be_compared():
     assert verdicts(unknown) == ("not checked", "not checked")
     one = np.array([False, True])
     assert verdicts(replace(unknown, by_picture=one, by_patient=one)) == ("fail", "fail")
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5), st.integers(1, 3)), min_size=1))
+def test_a_patient_or_a_picture_in_two_folds_fails_its_audit(drawn):
+    rows = pd.DataFrame(drawn, columns=["picture", "patient_id", "fold"])
+    rows = rows.assign(split=VALIDATION, patient_group=rows.patient_id)
+    expected = (
+        "fail" if any(a[at] == b[at] and a[2] != b[2] for a in drawn for b in drawn) else "pass"
+        for at in (0, 1)
+    )
+    assert verdicts(internal_leaks(rows, rows, [], None, None)) == tuple(expected)
+
+
+def test_a_fold_is_followed_through_every_phase_that_its_members_start_from():
+    jobs = {
+        "a": {"kind": "pretraining", "phase": "first", "parent": "imagenet"},
+        "b": {"kind": "pretraining", "phase": "second", "parent": "a", "fold": 1},
+        "c": {"kind": "member", "phase": "last", "parent": "b", "fold": 1},
+        "d": {"kind": "member", "phase": "last", "parent": "b", "fold": 2},
+    }
+    assert folds_not_held_out(jobs) == {("first", 1), ("first", 2), ("second", 2)}

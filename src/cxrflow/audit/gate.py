@@ -1,13 +1,14 @@
 """The checks that a model must pass to be promoted, which gives it the alias "staging"."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cxrflow.audit.finding import FAIL, NOT_CHECKED, PASS, Finding
 from cxrflow.audit.settings import GateSettings
 from cxrflow.evaluation.scored import Scored
-from cxrflow.stats.auc import class_aucs, mean_auc, paired
+from cxrflow.stats.auc import paired
 
 AUDITS = "audits", "Audits"
 FLOOR = "floor", "Floor"
@@ -16,6 +17,8 @@ ROLLBACK = "rollback", "Rollback"
 RELATIVE = AGAINST_STAGED[0], ROLLBACK[0]
 """The checks that are about other versions, and not about the candidate's own results."""
 MIN_PATIENTS = 10
+LARGE_LOSS = 0.05
+"""On few patients an interval excludes nothing, so a loss this far beyond the tolerance fails."""
 
 
 def check_audits(findings: Sequence[Finding]) -> Finding:
@@ -51,19 +54,34 @@ def incomparable(version: str, why: str) -> Finding:
 
 
 def check_against_staged(
-    candidate: Scored, staged_scores: np.ndarray, version: str, settings: GateSettings
+    candidate: Scored,
+    staged_scores: np.ndarray,
+    version: str,
+    settings: GateSettings,
+    staged_folds: np.ndarray | None = None,
 ) -> Finding:
-    """Compare AUCs, paired, on validation patients that neither model was trained on."""
-    patients = candidate.counts["patients"]
-    staged = mean_auc(class_aucs(candidate.truth, staged_scores, candidate.patients))
+    """Compare AUCs, paired, on validation patients that the networks scoring them did not train on.
+
+    `staged_folds` is the fold whose members gave each staged score, or 0 for the whole model.
+    """
+    folds = [own for own in (candidate.folds, staged_folds) if own is not None and own.any()]
+    if folds:  # Radiographs are ranked only against those that the same networks scored.
+        strata = 1 + np.unique(np.column_stack(folds), axis=0, return_inverse=True)[1]
+        candidate = replace(candidate, rows=candidate.rows.assign(fold=strata))
+    patients, staged = candidate.counts["patients"], replace(candidate, scores=staged_scores).auc
     if patients < MIN_PATIENTS or not (candidate.auc and staged):
         return incomparable(version, f"only {patients} validation patients are new to both models")
     gain = paired(candidate.auc, staged)
+    who = "validation patients that neither model was trained on"
+    if folds:
+        who = "patients, each scored by networks that were not trained on them"
     figure = (
-        f"On {patients:,} validation patients that neither model was trained on, the AUC is "
+        f"On {patients:,} {who}, the AUC is "
         f"{candidate.auc.value:.3f} against {staged.value:.3f} for version {version}: a difference "
         f"of {gain.difference:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})."
     )
-    if gain.difference < -settings.tolerance:
+    if min(gain.high, gain.difference + LARGE_LOSS) < -settings.tolerance:
         return Finding(*AGAINST_STAGED, FAIL, figure, "Keep that version, or improve this one.")
+    if gain.low < -settings.tolerance - LARGE_LOSS:
+        figure += " These patients are too few to rule out that it is worse."
     return Finding(*AGAINST_STAGED, PASS, figure)

@@ -14,7 +14,7 @@ from cxrflow.audit.lungs import find_lungs
 from cxrflow.audit.shortcuts import with_interval
 from cxrflow.localization import heat
 from cxrflow.models.classifier import Classifier
-from cxrflow.models.predictor import for_scoring, score
+from cxrflow.models.predictor import Predictor, for_scoring, score
 from cxrflow.stats.estimate import Estimate
 from cxrflow.stats.mean import clustered_mean
 
@@ -76,20 +76,25 @@ def _measure_maps(inputs: AuditInputs) -> MapMeasures | None:
     positives = sample(scored.take(scored.targets[:, inputs.heat_map.target]), MAX_IMAGES)
     if positives.counts["patients"] < MIN_PATIENTS:
         return None
-    torch.manual_seed(0)
-    untrained = for_scoring(Classifier(inputs.predictor.members[0].design))
-    batches = inputs.pixels(positives, "Heat maps")
-    measured = np.array([row for pixels in batches for row in _measure(inputs, untrained, pixels)])
+    measured = np.zeros((len(positives.truth), len(MapMeasures._fields)))
+    for held, predictor in inputs.by_fold(positives):
+        torch.manual_seed(0)
+        untrained = for_scoring(Classifier(predictor.members[0].design))
+        measured[held] = [
+            row
+            for pixels in inputs.pixels(positives.take(held), "Heat maps")
+            for row in _measure(inputs, predictor, untrained, pixels)
+        ]
     patients = np.unique(positives.patients, return_inverse=True)[1]
     return MapMeasures(*(clustered_mean(column, patients) for column in measured.T))
 
 
 def _measure(
-    inputs: AuditInputs, untrained: Classifier, pixels: np.ndarray
+    inputs: AuditInputs, predictor: Predictor, untrained: Classifier, pixels: np.ndarray
 ) -> Iterator[list[float]]:
     """The three `MapMeasures` of each radiograph in a batch."""
-    choice, members, task = inputs.heat_map, inputs.predictor.members, inputs.scored.task
-    regions, boxes = find_lungs(inputs.predictor.cropper, pixels)
+    choice, members, task = inputs.heat_map, predictor.members, inputs.scored.task
+    regions, boxes = find_lungs(predictor.cropper, pixels)
     activations = [score(network, pixels, boxes).activations for network in [*members, untrained]]
     for row, (*trained, random) in enumerate(zip(*activations, strict=True)):
         crop = heat.WHOLE if boxes is None else boxes[row] / pixels.shape[-1]

@@ -26,7 +26,8 @@ class AuditInputs:
     scored: Scored
     """The evaluated radiographs, with their labels, metadata and the model's scores."""
     probe_train: Scored | None
-    """Other patients, on whom probes are trained. Without them, probes are cross-validated."""
+    """Other patients, on whom probes are trained. Without them, probes are cross-validated: over
+    the study's own folds, if the scores are out-of-fold ones."""
     predictor: "Predictor"
     store: ImageStore
     heat_map: MapChoice
@@ -39,6 +40,13 @@ class AuditInputs:
         """Batches of (radiographs, size, size) uint8. `label` names the progress bar."""
         return self.store.batches(radiographs.rows["file_hash"].tolist(), BATCH, label)
 
+    def by_fold(self, radiographs: Scored) -> Iterator[tuple[np.ndarray, "Predictor"]]:
+        """Masks that divide the radiographs, each with the networks that did not train on them."""
+        if self.external or (folds := radiographs.folds) is None:
+            yield np.ones(len(radiographs.truth), bool), self.predictor
+        else:
+            yield from ((folds == k, self.predictor.of_fold(k)) for k in np.unique(folds).tolist())
+
 
 def probe_scores(
     probe: Probe, features: np.ndarray, scored: Scored, probe_train: Scored | None
@@ -47,9 +55,10 @@ def probe_scores(
     own, training = np.split(features, [len(scored.truth)])
     if probe_train:
         return probe(training, probe_train.truth, own)
-    # Folds are stratified by class, so that a fold's prevalence does not give its labels away.
-    _, first, patient = np.unique(scored.patients, return_index=True, return_inverse=True)
-    folds = assign_folds(rarest_class(scored.targets)[first], FOLDS)[patient]
+    if (folds := scored.folds) is None:
+        # Folds are stratified by class, so that a fold's prevalence does not give its labels away.
+        _, first, patient = np.unique(scored.patients, return_index=True, return_inverse=True)
+        folds = assign_folds(rarest_class(scored.targets)[first], FOLDS)[patient]
     scores = np.zeros(scored.truth.shape)
     for held in (folds == fold for fold in np.unique(folds)):
         scores[held] = probe(own[~held], scored.truth[~held], own[held])

@@ -1,16 +1,18 @@
 """Data leakage: which evaluated radiographs and patients were also used to develop the model.
 
 A validation row leaks if it was trained on. A test row also leaks if it was validation data.
+A row with a fold is a validation row, which was trained on if it is in another fold too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cxrflow.data.duplicates.training_fingerprints import UNKNOWN, TrainingFingerprints
-from cxrflow.data.splits import TEST, TRAIN, VALIDATION
+from cxrflow.data.splits import NO_FOLD, TEST, TRAIN, VALIDATION
 from cxrflow.digest import digest
 
 
@@ -54,17 +56,34 @@ def internal_leaks(
     `fingerprints` has one entry per held-out row, and is needed only with `reused`.
     """
     # Within the study, copies were matched by their pixels, which is surer than fingerprints.
-    by_picture = _leaks_by(held_out, radiographs, "picture")
+    by_picture = _leaks_by(held_out, radiographs, "picture") | _in_two_folds(
+        held_out, radiographs, "picture"
+    )
     if reused and fingerprints is not None:
         by_picture = by_picture | leaked_pictures(held_out, fingerprints, reused)
     splits = [radiographs, *other_splits]
     return Leaks(
         by_picture,
-        _leaks_by(held_out, pd.concat(splits), "patient_id"),
+        _leaks_by(held_out, pd.concat(splits), "patient_id")
+        | _in_two_folds(held_out, radiographs, "patient_id"),
         held_out.patient_group.to_numpy(),
         frozenset(reused.splits if reused else ()),
         frozenset(map(split_digest, splits)),
     )
+
+
+def folds_not_held_out(jobs: Mapping[str, Mapping[str, Any]]) -> set[tuple[str, int]]:
+    """Each (phase, fold) where the fold's members descend from a network that did not hold it out.
+
+    `jobs` are the params of each network's record, by name.
+    """
+    found = set()
+    for job in jobs.values():
+        fold = job.get("fold") if job["kind"] == "member" else None
+        while fold and (job := jobs.get(job["parent"], {})):
+            if job.get("fold") != fold:
+                found.add((job["phase"], fold))
+    return found
 
 
 def external_leaks(
@@ -86,6 +105,11 @@ def _leaks_by(held_out: pd.DataFrame, used: pd.DataFrame, column: str) -> np.nda
         for split in (TRAIN, VALIDATION)
     )
     return _leaks(held_out, trained, validated)
+
+
+def _in_two_folds(held_out: pd.DataFrame, radiographs: pd.DataFrame, column: str) -> np.ndarray:
+    folds = radiographs[radiographs.fold != NO_FOLD].groupby(column).fold.nunique()
+    return held_out[column].isin(folds.index[folds > 1]).to_numpy()
 
 
 def _leaks(held_out: pd.DataFrame, trained: np.ndarray, validated: np.ndarray) -> np.ndarray:

@@ -10,30 +10,30 @@ from cxrflow.audit.finding import Outcome
 from cxrflow.audit.inputs import AuditInputs, probe_scores, sample
 from cxrflow.audit.lungs import find_lungs
 from cxrflow.audit.shortcuts import MOST, measure_shortcut, shortcut_outcome
-from cxrflow.models.predictor import score
+from cxrflow.evaluation.scored import Scored
+from cxrflow.models.predictor import Predictor, score
 
 MAX_PROBE_TRAIN, MAX_SCORED = 1500, 3000
+MAX_PER_FOLD = 400
+"""Each fold's network describes its probe's training radiographs anew, so there are fewer."""
 THUMBNAIL = 12
 GREY = 128
 
 
 def audit_lungs_hidden(inputs: AuditInputs) -> Outcome:
     scored = sample(inputs.scored, MAX_SCORED)
-    probe_train = inputs.probe_train and sample(inputs.probe_train, MAX_PROBE_TRAIN)
-    described = [
-        _describe(inputs, pixels)
-        for radiographs in filter(None, (scored, probe_train))
-        for pixels in inputs.pixels(radiographs, "Lungs hidden")
-    ]
-    features, member_scores = (np.concatenate(part) for part in zip(*described, strict=True))
+    by_probe, by_member = both = np.zeros((2, *scored.truth.shape))
+    for held, predictor in inputs.by_fold(scored):
+        probe_train = inputs.probe_train and sample(inputs.probe_train, MAX_PROBE_TRAIN)
+        if not held.all():
+            probe_train = sample(scored.take(~held), MAX_PER_FOLD)
+        both[:, held] = _predict(inputs, predictor, scored.take(held), probe_train)
     cropped = inputs.predictor.cropper is not None
     shown = "what lies outside the lungs" if cropped else "the image's border"
-    predicted = probe_scores(_ridge, features, scored, probe_train)
-    shortcuts = list(measure_shortcut(scored, f"{shown} alone", predicted))
+    shortcuts = list(measure_shortcut(scored, f"{shown} alone", by_probe))
     # The probe shows what could be learned there, and this what was, so a lower share fails.
-    predicted = member_scores[: len(predicted), -len(scored.names) :]
     shortcuts += measure_shortcut(
-        scored, f"the best member on {shown}", predicted, failing_share=MOST
+        scored, f"the best member on {shown}", by_member, failing_share=MOST
     )
     advice = (
         "Look for markers, text, framing or processing that differ by class, and draw each class "
@@ -42,9 +42,23 @@ def audit_lungs_hidden(inputs: AuditInputs) -> Outcome:
     return shortcut_outcome(shortcuts, advice)
 
 
-def _describe(inputs: AuditInputs, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _predict(
+    inputs: AuditInputs, predictor: Predictor, scored: Scored, probe_train: Scored | None
+) -> np.ndarray:
+    """(2, radiographs, scored classes): the probe's scores, and the best member's."""
+    described = [
+        _describe(predictor, pixels)
+        for radiographs in filter(None, (scored, probe_train))
+        for pixels in inputs.pixels(radiographs, "Lungs hidden")
+    ]
+    features, member_scores = (np.concatenate(part) for part in zip(*described, strict=True))
+    predicted = probe_scores(_ridge, features, scored, probe_train)
+    return np.stack([predicted, member_scores[: len(predicted), -len(scored.names) :]])
+
+
+def _describe(predictor: Predictor, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """With the lungs hidden: the best member's features plus a thumbnail, and its scores."""
-    regions, boxes = find_lungs(inputs.predictor.cropper, pixels)
+    regions, boxes = find_lungs(predictor.cropper, pixels)
     hidden = np.where(regions, np.uint8(GREY), pixels)
     shown = list(hidden)
     if boxes is not None:
@@ -54,7 +68,7 @@ def _describe(inputs: AuditInputs, pixels: np.ndarray) -> tuple[np.ndarray, np.n
         ]
     size = (THUMBNAIL, THUMBNAIL)
     small = [cv2.resize(one, size, interpolation=cv2.INTER_AREA).ravel() for one in shown]
-    output = score(inputs.predictor.members[0], hidden, boxes)
+    output = score(predictor.members[0], hidden, boxes)
     return np.hstack([output.features, small], dtype=np.float32), output.probabilities
 
 

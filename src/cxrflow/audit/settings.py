@@ -20,6 +20,8 @@ class GateSettings(Section):
     """What a candidate must show, besides passing the audits, to be put in staging."""
 
     min_auc: float = Field(0.6, ge=0, lt=1)
-    """The floor that the lower limit of the test AUC must clear."""
+    """The floor that the lower limit of the test AUC must clear; with `split.test: 0`, that of the
+    cross-validated AUC."""
     tolerance: float = Field(0.01, ge=0, le=1)
-    """How far its validation AUC may lie below that of the model in staging."""
+    """The loss of validation AUC against the model in staging that does not matter. A candidate is
+    refused if it has lost more: by its whole 95% interval, or by 0.05."""

@@ -1,13 +1,14 @@
 """The rule, shared by audits, for whether a shortcut could explain the model's AUC."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from cxrflow.audit.finding import FAIL, NOT_CHECKED, PASS, Outcome
 from cxrflow.evaluation.scored import Scored
-from cxrflow.stats.auc import Auc, class_aucs, stratified_auc
+from cxrflow.stats.auc import Auc, stratified_auc
 from cxrflow.stats.estimate import UNDEFINED, Estimate, Floats, Ints
 
 CHANCE = 0.5
@@ -70,13 +71,23 @@ def measure_shortcut(
     `predicted` is (radiographs, classes): the scores that `variable` alone gives. `strata` has one
     entry per radiograph, and defaults to quantiles of those scores.
     """
-    alone = class_aucs(scored.truth, predicted, scored.patients)
+    alone = replace(scored, scores=predicted).aucs
+    scores = scored.scores
+    if (folds := scored.folds) is not None:
+        # Strata mix the folds, and each fold's networks and probe answer on a scale of their own.
+        scores, predicted = (_ranks_within(folds, values) for values in (scores, predicted))
     for column, (name, model, own) in enumerate(zip(scored.names, scored.aucs, alone, strict=True)):
         if model and own and model.low > CHANCE:
             groups = _quantiles(predicted[:, column]) if strata is None else strata
-            truth, scores = scored.truth[:, column], scored.scores[:, column]
-            within = stratified_auc(truth, scores, scored.patients, groups)
+            within = stratified_auc(
+                scored.truth[:, column], scores[:, column], scored.patients, groups
+            )
             yield Shortcut(variable, name, own, model, within, failing_share)
+
+
+def _ranks_within(folds: Ints, values: Floats) -> Floats:
+    by_fold = pd.DataFrame(values).groupby(folds)
+    return ((by_fold.rank() - 0.5) / by_fold.transform("count")).to_numpy()
 
 
 def _quantiles(values: Floats) -> Ints:

@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.evaluation.reading_set import blind_name
 
     study = Study(Path())
-    rows = last_phase(study, args.folder).rows.query("split != 'train'")
+    rows = last_phase(study, args.folder).rows.query("split != 'train' or fold > 0")
     files = {blind_name(row.image_id): study.root / row.path for row in rows.itertuples()}
     with output_folder(args.folder) as folder:
         export_for_via(files, folder)

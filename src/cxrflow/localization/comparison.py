@@ -83,6 +83,7 @@ class Maps:
     """What each network gave for each image."""
 
     activations: Mapping[str, Mapping[str, Floats]]
+    """(classes, height, width), after an axis for the folds if several of them mapped it."""
     probabilities: Mapping[str, Mapping[str, float]]
     crops: Mapping[str, Sequence[float]]
     target: int
@@ -94,7 +95,8 @@ class Maps:
     def heat(self, model: MapModel, image: str) -> Floats:
         if model.fixed is not None:
             return model.fixed
-        own = [self.activations[member][image] for member in model.members]
+        by_member = (np.array(self.activations[name][image], ndmin=4) for name in model.members)
+        own = [one for by_fold in by_member for one in by_fold]
         return heat.of_members(own, model.method, self.target, self.task, self.crops[image])
 
     def score(self, model: MapModel, image: str) -> float:

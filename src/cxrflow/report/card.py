@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cxrflow.audit.finding import FAIL, PASS
 from cxrflow.evaluation.candidates import FIXED
 from cxrflow.evaluation.scored import MACRO
+from cxrflow.report import cross_validation
 from cxrflow.report.blocks import count, estimate_of, interval, listed, number
 from cxrflow.report.facts import NOTICE, Facts
 from cxrflow.report.macro import averaged_classes, share_averaged
@@ -48,7 +49,7 @@ def _question(facts: Facts) -> Iterator[str]:
             classes = f"{classes[:230].rpartition(', ')[0]}, … ({len(names)} in all)"
         yield f"{QUESTIONS[facts.about['task']]}: {classes}?"
     if served := facts.served:
-        yield f"The model is {ensemble(served)}."
+        yield f"The model is {ensemble(served, facts.folds)}."
 
 
 def _cohort(facts: Facts) -> Iterator[str]:
@@ -59,7 +60,11 @@ def _cohort(facts: Facts) -> Iterator[str]:
 def _performance(facts: Facts) -> Iterator[str]:
     headline = facts.about["headline"]
     auc = f"{'Macro ' * len(facts.by_class)}AUC {interval(headline['auc'])}"
+    if facts.out_of_fold:
+        auc = cross_validation.auc_title(facts)
     yield f"**{auc}**. Brackets hold 95% CIs, clustered by patient."
+    if facts.folds and not facts.out_of_fold:
+        yield f"{cross_validation.auc_title(facts)}. {cross_validation.which_to_quote(facts)}"
     if left_out := averaged_classes(facts.evaluation)[1]:
         yield (
             f"The macro AUC and rates are means over {share_averaged(facts.evaluation)}. Excluded, "
@@ -99,7 +104,11 @@ def _audits(facts: Facts) -> Iterator[str]:
 
 
 def _limits(facts: Facts) -> Iterator[str]:
-    if facts.sealed:
+    if facts.out_of_fold and cross_validation.choices(facts):
+        yield cross_validation.optimism(facts)
+    elif facts.out_of_fold:
+        yield "The figures are of each fold's networks, with the other folds' thresholds."
+    elif facts.sealed:
         yield "The test set is sealed. The model was chosen on these data, which flatters it."
     yield (
         "It was evaluated on this cohort alone. At another hospital, or with other equipment, "

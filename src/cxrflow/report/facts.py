@@ -7,7 +7,7 @@ import pandas as pd
 
 from cxrflow.audit.finding import FAIL
 from cxrflow.audit.reuse import Reuse
-from cxrflow.data.splits import VALIDATION
+from cxrflow.data.splits import CROSS_VALIDATION, TRAIN, VALIDATION
 from cxrflow.evaluation.makeup import ALL
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.records import Record
@@ -40,6 +40,8 @@ class Facts:
     reuse: Reuse | None = None
     internal: Evaluation | None = None
     """In an external validation, the model's evaluation on its own test set."""
+    cross_validation: dict[str, Any] = field(default_factory=dict)
+    """With folds, the `auc` of the out-of-fold scores, and their `images` and `patients`."""
     params: dict[str, Any] = field(default_factory=dict)
     """The study's params. They hold paths, so they are never shown whole."""
     records: list[Record] = field(default_factory=list)
@@ -58,6 +60,20 @@ class Facts:
         return self.about["split"] == VALIDATION
 
     @property
+    def folds(self) -> int:
+        """The number of folds; 0 for a single split."""
+        return self.params.get("split", {}).get("folds") or 0
+
+    @property
+    def out_of_fold(self) -> bool:
+        """Whether the report's results come from out-of-fold scores."""
+        return bool(self.folds) and self.about["split"] in (VALIDATION, CROSS_VALIDATION)
+
+    @property
+    def without_test(self) -> bool:
+        return self.out_of_fold and self.params["split"]["test"] == 0
+
+    @property
     def external(self) -> bool:
         return self.about["split"] == "external"
 
@@ -72,8 +88,16 @@ class Facts:
     @property
     def splits(self) -> list[dict[str, Any]]:
         """The counts in each split that has any radiograph."""
-        rows = self.evaluation.tables["cohort"].to_dict("records")
+        rows = self.by_split("cohort").to_dict("records")
         return [row for row in rows if row["class"] == ALL and int(row["images"])]
+
+    def by_split(self, name: str) -> pd.DataFrame:
+        """A table of the cohort. With folds, it has no empty split, and no training set as such."""
+        rows = self.evaluation.tables[name]
+        if not self.folds:
+            return rows
+        rows = rows[rows["images"].astype(int).groupby(rows["split"]).transform("any")]
+        return rows.replace({"split": {TRAIN: CROSS_VALIDATION}})
 
     def jobs(self, *kinds: str) -> list[Record]:
         return [record for record in self.records if record.params["kind"] in kinds]
@@ -81,7 +105,9 @@ class Facts:
     @property
     def radiographs(self) -> str:
         """Which radiographs the figures come from, as "test radiographs"."""
-        return f"{self.about['split']} radiographs".strip()
+        return (
+            f"{CROSS_VALIDATION if self.out_of_fold else self.about['split']} radiographs".strip()
+        )
 
     @property
     def by_class(self) -> list[str]:

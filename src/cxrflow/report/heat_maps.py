@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cxrflow.data.splits import TEST
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.localization.comparison import ENOUGH_BOXED, SERVED
 from cxrflow.report.agreement import precision
@@ -22,6 +23,8 @@ def blocks(localization: Evaluation) -> Iterator[Block]:
     )
     yield from map_verdicts(models)
     origin = "Kinds of map, thresholds and ranks were chosen on validation boxes."
+    if split != TEST and models["validation_map"].notna().any():
+        yield "These scores are optimistic: the same boxes served to choose the maps' settings."
     if models["validation_map"].isna().all():
         origin = (
             f"Fewer than {ENOUGH_BOXED} validation radiographs have a box, so the map and "

@@ -63,7 +63,7 @@ def outcome(staging: Staging, model: str, verdict: Judged | None, numbers: Numbe
     version, staged = f"Version {numbers[model]} of {staging.name}", staging.model == model
     stays = f" Version {numbers[staging.model]} stays in staging." if staging.model else ""
     if verdict is None:
-        return f"{version} is not promoted while the test set is sealed.{stays}"
+        return f"{version} is not promoted while the study is sealed.{stays}"
     why = _why(verdict.checks)
     if staged and (not verdict.failures or staging.excuse(verdict)):
         overridden = f" The gate was overridden. {why}" if verdict.failures else ""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from cxrflow.audit.finding import NOT_CHECKED
 from cxrflow.records import Record
+from cxrflow.report import cross_validation
 from cxrflow.report.blocks import count, listed
 from cxrflow.report.facts import Facts
 from cxrflow.report.figures.flow import of_radiographs
@@ -84,8 +85,18 @@ def _split(facts: Facts) -> Iterator[str]:
     how = SPLITS[split["kind"]].format(**split)
     if split["annotated_to_test"] and split["kind"] in ("vendor", "site"):
         how = f"with the test set made of one {split['kind']}'s patients and some of the others'"
-    yield f"Patients were divided, {how}, into {listed(splits)} sets."
-    yield "Patients who shared an image or an identifier were kept in one set throughout."
+    if not facts.without_test:
+        yield f"Patients were divided, {how}, into {listed(splits)} sets."
+    if facts.folds:
+        yield (
+            f"{'All patients were' if facts.without_test else 'The former was'} divided into "
+            f"{facts.folds} folds, stratified by class, and each fold was scored by networks "
+            f"trained on the other {facts.folds - 1}."
+        )
+    unit = "fold" if facts.without_test else "set and one fold" if facts.folds else "set"
+    yield f"Patients who shared an image or an identifier were kept in one {unit} throughout."
+    if facts.without_test:
+        return
     if split["kind"] == "patient" and split["minor_vendors"] and _has_vendors(facts):
         yield "Rare vendors, if any, were reserved for the test set."
     if split["keep"]:
@@ -194,19 +205,24 @@ def _fitting(jobs: Sequence[Record]) -> Iterator[str]:
 
 def _decision(facts: Facts) -> Iterator[str]:
     served, decision = facts.served or {}, facts.params["decision"]
-    chosen = f", the best of {len(facts.ensembles)} models by validation AUC"
+    auc, data = "validation AUC", "validation data"
+    if facts.folds:
+        auc, data = "cross-validated AUC", "out-of-fold scores"
+    chosen = f", the best of {len(facts.ensembles)} models by {auc}"
     if not facts.ensembles[1:]:
-        some = len(served["members"]) < len(facts.jobs("member"))
-        chosen = ", chosen by validation AUC" * some
-    weights = ", with weights fitted on validation data" * bool(served["weights"])
-    yield f"The final model was {ensemble(served)}{weights}{chosen}."
+        some = len(served["members"]) * (facts.folds or 1) < len(facts.jobs("member"))
+        chosen = f", chosen by {auc}" * some
+    weights = f", with weights fitted on {data}" * bool(served["weights"])
+    yield f"The final model was {ensemble(served, facts.folds)}{weights}{chosen}."
     if decision["calibrate"]:
         at = f" for a prevalence of {100 * p:g}%" if (p := decision["prevalence"]) else ""
-        yield f"Its score was calibrated{at} by logistic regression on validation data."
+        whose = "Before averaging, each fold's" if facts.folds else "Its"
+        yield f"{whose} score was calibrated{at} by logistic regression on {data}."
+    measured = "an out-of-fold" if facts.folds else "a validation"
     points = [
         f"at {value:g} on the uncalibrated score"
         if kind == "threshold"
-        else f"for a validation {kind} of at least {100 * value:g}%"
+        else f"for {measured} {kind} of at least {100 * value:g}%"
         for point in decision["operating_points"].values()
         for kind, value in point.items()
         if value is not None
@@ -216,11 +232,22 @@ def _decision(facts: Facts) -> Iterator[str]:
 
 def _analysis(facts: Facts) -> Iterator[str]:
     about = facts.about
-    if facts.sealed:
+    if facts.out_of_fold:
+        lead = "All" if facts.without_test else "The test set stayed sealed, so all"
+        yield (
+            f"{lead} results are from out-of-fold scores, and each fold was classified with a "
+            "calibration and thresholds fitted on the other folds."
+        )
+    elif facts.sealed:
         yield "The test set stayed sealed, so all results are from validation data and optimistic."
-    elif used := facts.reuse:
+    if facts.folds:
+        yield "The cross-validated AUC compared radiographs within each fold."
+        if cross_validation.choices(facts):
+            yield cross_validation.optimism(facts)
+    if not facts.sealed and (used := facts.reuse):
         if used.count > 1:
-            yield f"The test set was used to evaluate {used.count:,} models, this one included."
+            data = "cohort" if facts.without_test else "test set"
+            yield f"The {data} was used to evaluate {used.count:,} models, this one included."
         yield from earlier_attempts(used)
     unit = "patient" if about["has_patients"] else "radiograph"
     method = {"normal": "Obuchowski's method", "score": "Newcombe's score method"}
@@ -250,6 +277,9 @@ def _heat_maps(facts: Facts) -> Iterator[str]:
         served = facts.maps.iloc[0]
         tuned = served["validation_map"] != ""
         origin = "chosen on validation boxes" if tuned else "set in advance"
+        if tuned and facts.folds:
+            origin = "chosen on out-of-fold maps"
+            origin += ", so those maps' scores are optimistic" * facts.out_of_fold
         yield (
             f"The final model's heat map was the mean of its networks' {MAPS[served['method']]}, "
             f"and each region above {100 * float(served['threshold']):g}% of the peak gave a box; "

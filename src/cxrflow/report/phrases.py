@@ -17,7 +17,11 @@ def span(values: Iterable[float], style: str = ",.0f") -> str:
     return " to ".join(dict.fromkeys(format(end, style) for end in (ordered[0], ordered[-1])))
 
 
-def ensemble(served: Mapping[str, Any]) -> str:
+def ensemble(served: Mapping[str, Any], folds: int = 0) -> str:
+    if folds:
+        if len(served["members"]) == 1:
+            return f"the mean of {folds} networks, one from each fold"
+        return f"the mean of {folds} folds' scores, each {ensemble(served)}"
     if len(served["members"]) == 1:
         return "a single network"
     rule = RULES.get(served["rule"], served["rule"].replace("_", " "))

@@ -6,7 +6,7 @@ from cxrflow.atomic import read_json, write_json, writing
 from cxrflow.audit.audits import run_audits
 from cxrflow.audit.inputs import AuditInputs
 from cxrflow.data.sheets.table import write_table
-from cxrflow.data.splits import TRAIN
+from cxrflow.data.splits import TRAIN, VALIDATION
 from cxrflow.data.store import ImageStore
 from cxrflow.evaluation.predictions import unscored
 from cxrflow.localization.settings import MapChoice
@@ -20,9 +20,10 @@ from cxrflow.study.results import read_last_phase, read_served, results_mark
 def run(study: Study) -> None:
     params = study.params
     last = read_last_phase(study)
+    out_of_fold = params.split.folds and params.reported_split == VALIDATION
     inputs = AuditInputs(
         read_served(study, params.reported_split),
-        unscored(last.of_split(TRAIN), params.evaluate),
+        None if out_of_fold else unscored(last.of_split(TRAIN), params.evaluate),
         Predictor(study.model),
         ImageStore(study.store, params.data.size),
         MapChoice.model_validate(read_json(study.heat)),

@@ -68,9 +68,9 @@ def run(study: Study) -> None:
         evaluation.about.update(folds=folds, optimistic=optimistic)
     if not settings.sealed:
         metrics |= evaluation.about["headline"]
-    if split == TEST:
-        # The use of the test set is recorded first, so that a killed run cannot hide it.
-        test_set = save_test_set(test.rows, study.local_test_sets)
+        # The use is recorded first, so that a killed run cannot hide it. Without a test set,
+        # every patient is evaluated, so it is a use of them all.
+        test_set = save_test_set(scored.rows, study.local_test_sets)
         save_history(study, load_history(study).with_test_use(digest_files(study.model), test_set))
 
     write_table(sheet, study.predictions)

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from cxrflow.atomic import read_json
 from cxrflow.data.sheets.table import read_table
+from cxrflow.data.splits import VALIDATION
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.records import read_records
 from cxrflow.report.facts import Facts
@@ -16,6 +17,8 @@ LIBRARIES = ("cxrflow", "torch", "timm", "numpy", "scipy", "scikit-learn", "pydi
 def gather(study: Study) -> Facts:
     """What is known of the model before it is registered: all that its card needs."""
     models = read_json(study.candidates)["models"]
+    metrics = read_json(study.metrics)
+    folded = metrics.get("cross_validation")
     return Facts(
         title=study.params.name,
         evaluation=Evaluation.load(study.evaluation),
@@ -25,6 +28,7 @@ def gather(study: Study) -> Facts:
         crop=read_json(study.crop_summary),
         audits=read_json(study.findings),
         shortcuts=read_table(study.shortcuts) if study.shortcuts.exists() else None,
+        cross_validation=metrics[VALIDATION] | folded if folded else {},
         params=study.params.model_dump(mode="json"),
         records=[r for job in (study.segment, study.tune, study.train) for r in read_records(job)],
         ensembles=[model for model in models if model["kind"] == "ensemble"],

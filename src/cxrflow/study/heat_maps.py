@@ -1,10 +1,14 @@
 """The localize stage's work when there are readers' boxes."""
 
+from collections import defaultdict
+
+import numpy as np
 import pandas as pd
 
 from cxrflow.atomic import write_text
+from cxrflow.data.cohort.phases import in_split
 from cxrflow.data.sheets.table import write_table
-from cxrflow.data.splits import TRAIN, VALIDATION
+from cxrflow.data.splits import CROSS_VALIDATION, NO_FOLD, TRAIN, VALIDATION
 from cxrflow.errors import InputError
 from cxrflow.evaluation.decision import served_calls
 from cxrflow.evaluation.reading_set import blind_name
@@ -45,9 +49,10 @@ def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.Data
     boxes = read_annotations(study)
     readers = without_names({name: by_image(own) for name, own in boxes.groupby("reader")})
     rows = rows[rows.index.isin(boxes["image_id"])].assign(patient_id=rows.patient_group)
+    chosen_on, scored_on = in_split(rows, VALIDATION), in_split(rows, held_out)
     train, validation, annotated = (
-        AnnotatedImages.of(rows[rows.split == name], readers, pooled=params.localize.pooled)
-        for name in (TRAIN, VALIDATION, held_out)
+        AnnotatedImages.of(rows[own], readers, pooled=params.localize.pooled)
+        for own in (in_split(rows, TRAIN) & ~chosen_on, chosen_on, scored_on)
     )
     if not annotated.boxed:
         raise InputError(
@@ -57,10 +62,15 @@ def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.Data
             "annotated patients in test.",
         )
     networks = _networks(study)
-    maps = _maps(study, networks, rows[rows.split.isin([VALIDATION, held_out])], choice.target)
-    models = choose_models(maps, networks, contents.members, train, validation, params.localize)
+    maps = _maps(study, networks, rows[chosen_on | scored_on], choice.target)
+    model_of = dict(zip(networks["name"], networks.index, strict=True))
+    members = list(dict.fromkeys(map(model_of.__getitem__, contents.members)))
+    networks = networks[~networks.index.duplicated()]
+    models = choose_models(maps, networks, members, train, validation, params.localize)
     tables = score_models(maps, models, annotated)
     about = {"split": held_out, "class": contents.classes[choice.target]}
+    if params.split.folds and held_out == VALIDATION:
+        about["split"] = CROSS_VALIDATION
     metrics = map_metrics(tables["models"], held_out)
     Evaluation(about | {"metrics": metrics}, tables).save(study.localization)
 
@@ -74,28 +84,44 @@ def score_heat_maps(study: Study, choice: MapChoice) -> tuple[MapChoice, pd.Data
 
 
 def _networks(study: Study) -> pd.DataFrame:
+    """Members and baselines by name, best first. With folds, a name has a row for each."""
     table = pd.DataFrame(
-        record.params | record.metrics | {"name": record.name, "folder": record.folder}
+        {"model": record.name, "name": record.name, "fold": NO_FOLD, "folder": record.folder}
+        | record.params
+        | record.metrics
         for record in read_records(study.train)
     )
-    table = table[table["kind"].isin(["member", "baseline"])].set_index("name")
-    return table.sort_values("auc_validation", ascending=False, kind="stable")
+    table = table[table["kind"].isin(["member", "baseline"])].set_index("model")
+    table["auc"] = table["auc_validation"].groupby("model").transform("mean")
+    return table.sort_values("auc", ascending=False, kind="stable")
 
 
 def _maps(study: Study, networks: pd.DataFrame, rows: pd.DataFrame, target: int) -> Maps:
+    """A radiograph with a fold is mapped by that fold's networks, and any other by them all."""
     corners = inputs.crops(study, rows.index)
     examples = inputs.examples(study, rows.reset_index(), corners)
+    outputs: dict[str, dict[str, list]] = {name: defaultdict(list) for name in networks.index}
+    for name, fold, folder in networks[["fold", "folder"]].itertuples():
+        if (own := rows.fold.isin([fold, NO_FOLD]).to_numpy()).any():
+            network = load_network(Classifier, study.train / folder / WEIGHTS)
+            label = f"{name}, maps"
+            parts = score_examples(network, examples[own], label, "activations", "probabilities")
+            for image, *output in zip(rows.index[own], *parts, strict=True):
+                outputs[name][image].append(output)
     activations, probabilities = {}, {}
-    for name, folder in networks["folder"].items():
-        network = load_network(Classifier, study.train / folder / WEIGHTS)
-        parts = score_examples(network, examples, f"{name}, maps", "activations", "probabilities")
-        activations[name] = dict(zip(rows.index, parts[0], strict=True))
-        probabilities[name] = dict(zip(rows.index, parts[1][:, target], strict=True))
+    for name, images in outputs.items():
+        activations[name] = {i: np.stack([a for a, _ in own]) for i, own in images.items()}
+        probabilities[name] = {i: np.mean([p[target] for _, p in own]) for i, own in images.items()}
     shares = [heat.WHOLE] * len(rows) if corners is None else corners / study.params.data.size
     crops = dict(zip(rows.index, shares, strict=True))
     decision = read_decision(study)
-    served = served_calls(decision, read_raw_scores(study, rows.index), target)
-    scores, called = (dict(zip(rows.index, values, strict=True)) for values in served)
+    scores: dict[str, float] = {}
+    called: dict[str, bool] = {}
+    for has_fold, part in rows.groupby(rows.fold != NO_FOLD):
+        raw = read_raw_scores(study, part.index)
+        own_scores, calls = served_calls(decision, raw, target, part.fold if has_fold else None)
+        scores |= dict(zip(part.index, own_scores, strict=True))
+        called |= dict(zip(part.index, calls, strict=True))
     return Maps(activations, probabilities, crops, target, decision.task, scores, called)
 
 

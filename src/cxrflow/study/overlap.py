@@ -1,13 +1,19 @@
 """Reads and saves the fingerprints of a model's training data, its reused models' included."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from cxrflow.atomic import remove
-from cxrflow.audit.leaks import Leaks, internal_leaks, leaked_pictures, split_digest
+from cxrflow.audit.leaks import (
+    Leaks,
+    folds_not_held_out,
+    internal_leaks,
+    leaked_pictures,
+    split_digest,
+)
 from cxrflow.data.cohort.phases import in_split, read_phase
 from cxrflow.data.cohort.split import read_split
 from cxrflow.data.duplicates.fingerprints import fingerprints
@@ -16,6 +22,7 @@ from cxrflow.data.splits import TRAIN, VALIDATION
 from cxrflow.data.store import ImageStore
 from cxrflow.log import log
 from cxrflow.models.contents import SEEN
+from cxrflow.records import read_records
 from cxrflow.study.imported import fetched, splits_beside
 from cxrflow.study.layout import Study
 
@@ -68,15 +75,21 @@ def find_leaks(study: Study, rows: pd.DataFrame) -> Leaks:
     splits += [read_split(study.root / path) for path in settings.splits]
     return internal_leaks(
         held_out,
-        _folds_as_validation(pd.read_parquet(study.radiographs)),
+        pd.concat([_folds_as_validation(pd.read_parquet(study.radiographs)), *_unheld(study)]),
         splits if settings.same_ids else [],
         reused,
         fingerprints_of(study, held_out) if reused else None,
     )
 
 
+def _unheld(study: Study) -> Iterator[pd.DataFrame]:
+    """Rows of a fold that a network was trained on, though that fold's members descend from it."""
+    for phase, fold in folds_not_held_out({r.name: r.params for r in read_records(study.train)}):
+        rows = read_phase(study.phase_file(phase)).rows
+        yield rows[rows.fold == fold]
+
+
 def _folds_as_validation(rows: pd.DataFrame) -> pd.DataFrame:
-    """The split stage has checked that no patient or picture is in two folds."""
     return rows.assign(split=rows.split.mask(in_split(rows, VALIDATION), VALIDATION))
 
 

@@ -23,6 +23,8 @@ def findings(facts: Facts) -> Iterator[Block]:
             "something other than the disease, such as the vendor, the view or a marker. Held-out "
             "radiographs are those not meant for training. A heat map shows where the model looks."
         )
+    if facts.audits and facts.out_of_fold:
+        yield "Each radiograph was audited with networks that were not trained on its patient."
     yield _findings("Audits for data leakage and shortcut learning", "Audit", facts.audits)
 
 

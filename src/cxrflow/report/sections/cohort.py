@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from cxrflow.evaluation.makeup import ALL
-from cxrflow.report.blocks import Block, Picture, Table, listed, plain
+from cxrflow.report.blocks import Block, Picture, Table, listed, plain, table
 from cxrflow.report.facts import Facts
 from cxrflow.report.figures.flow import flow_chart, of_radiographs
 
@@ -30,6 +30,11 @@ def flow(facts: Facts) -> Iterator[Block]:
             yield f"Files and sheet rows that are not radiographs ({others:,}) are not counted."
         if idle := [step["step"].lower() for step in steps if not step["excluded_images"]]:
             yield f"No radiograph was excluded for: {'; '.join(idle)}."
+        if facts.folds:
+            yield (
+                f"The cross-validation patients form {facts.folds} folds. Each fold is scored by "
+                "networks that were trained on the others."
+            )
         if not facts.external:
             yield (
                 "The sets are those of the last training phase. out/excluded.csv lists every "
@@ -48,16 +53,17 @@ def checks(facts: Facts) -> Iterator[Block]:
 
 
 def makeup(facts: Facts) -> Iterator[Block]:
-    tables = facts.evaluation.tables
-    split = ["split"] if tables["cohort"]["split"].nunique() > 1 else []
-    yield facts.table(
-        "cohort",
+    counts = facts.by_split("cohort")
+    split = ["split"] if counts["split"].nunique() > 1 else []
+    yield table(
         "Radiographs and patients by class",
+        counts,
         [*split, "class", "images", "patients", "age_mean", "age_sd", "female", "male"],
         note="A patient may be in more than one class. Age and sex are per patient.",
     )
-    if (rows := tables.get("cohort_groups")) is None:
+    if "cohort_groups" not in facts.evaluation.tables:
         return
+    rows = facts.by_split("cohort_groups")
     whole, by_class = rows[rows["class"] == ALL], rows[rows["class"] != ALL]
     classes = len(facts.about["classes"])
     if classes * rows["split"].nunique() <= MOST_COLUMNS:

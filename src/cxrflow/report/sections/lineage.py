@@ -7,6 +7,7 @@ from cxrflow.report.blocks import Block, Table, count, plain
 from cxrflow.report.facts import Facts
 from cxrflow.report.phrases import STARTS, span
 
+TRAINED = ("cropper", "fold_cropper", "pretraining", "member")
 DIGESTS = {
     "split": "Checksum of the data split",
     "code": "Checksum of the training and statistics code",
@@ -33,7 +34,7 @@ def _hardware(facts: Facts) -> Iterator[tuple[str, str]]:
     """What the networks were trained with, which need not be what wrote this report."""
     used = Counter(
         "{device}, {precision}".format(**job.params) if "device" in job.params else "Not recorded"
-        for job in facts.jobs("cropper", "pretraining", "member")
+        for job in facts.jobs(*TRAINED)
     )
     for hardware, networks in used.items():
         yield f"Hardware and numeric precision of {count(networks, 'network')}", hardware
@@ -42,7 +43,7 @@ def _hardware(facts: Facts) -> Iterator[tuple[str, str]]:
 def _phases(facts: Facts) -> Table | None:
     """One row for the networks that share a phase, a backbone and a start."""
     groups: dict[tuple[str, str, str], list] = {}
-    for job in facts.jobs("cropper", "pretraining", "member"):
+    for job in facts.jobs(*TRAINED):
         own = job.params
         cut = f", truncated at {own['cut']}" if own.get("cut") else ""
         network = own.get("backbone", "lung U-Net") + cut
@@ -71,6 +72,8 @@ def _phases(facts: Facts) -> Table | None:
     note = (
         "A phase is one round of training, and an epoch one pass over its radiographs. The counts "
         "are per network, and exclude radiographs that were set aside for early stopping."
+    ) + " A network of the last phase is not trained on the fold that it scores." * bool(
+        facts.folds
     )
     return Table("Training phases", header, rows, range(3), note) if rows else None
 
@@ -79,10 +82,16 @@ def _members(facts: Facts) -> Table | None:
     if not (served := facts.served):
         return None
     columns = {"Network": served["members"]}
+    weights = served["weights"]
+    if folds := facts.folds:  # As they are registered: all of fold 1, then of fold 2.
+        held_out = [str(fold + 1) for fold in range(folds) for _ in served["members"]]
+        columns = {"Network": served["members"] * folds, "Fold held out": held_out}
+        weights = weights and weights * folds
     if registered := facts.registered.get("members"):
         columns["Registered as"] = [one["name"] for one in registered]
         columns["Version"] = [one["version"] for one in registered]
-    if served["weights"]:
-        columns["Weight"] = [f"{weight:.3f}" for weight in served["weights"]]
-    caption = f"Networks in the final model ({served['name']}), best on validation data first"
+    if weights:
+        columns["Weight"] = [f"{weight:.3f}" for weight in weights]
+    caption = f"Networks in the final model ({served['name']})"
+    caption += "" if facts.folds else ", best on validation data first"
     return plain(caption, list(columns), zip(*columns.values(), strict=True))

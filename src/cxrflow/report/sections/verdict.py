@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cxrflow.audit.finding import FAIL, NOT_CHECKED
+from cxrflow.report import cross_validation
 from cxrflow.report.blocks import Banner, Block, Glance, Heading, Tone, count, interval, listed
 from cxrflow.report.facts import Facts
 from cxrflow.report.history import IN_STAGING, earlier_attempts
@@ -16,6 +17,12 @@ def verdict(facts: Facts) -> Iterator[Block]:
         return
     yield _external(facts) if facts.external else _outcome(facts)
     yield _headline(facts)
+    if facts.folds and not facts.out_of_fold:
+        lines = [cross_validation.explanation(facts), cross_validation.optimism(facts)]
+        tone: Tone = "caution" if facts.failed else "plain"
+        yield Banner(cross_validation.auc_title(facts), lines, tone)
+    if facts.folds and not facts.sealed:
+        yield cross_validation.which_to_quote(facts)
     yield reuse(facts)
     yield external.in_brief(facts)
     if facts.audits:
@@ -38,12 +45,17 @@ def summary(facts: Facts) -> Iterator[Block]:
 def reuse(facts: Facts) -> str | None:
     if not (used := facts.reuse):
         return None
+    data = "this cohort" if facts.without_test else "this test set"
     if facts.sealed:
-        sentences = [f"This test set has been used for {count(used.count, 'model')} so far."]
+        sentences = [f"{data.capitalize()} has been used for {count(used.count, 'model')} so far."]
     elif used.count > 1:
-        sentences = [f"This test set has been used for {used.count:,} models, this one included."]
+        sentences = [
+            f"{data.capitalize()} has been used for {used.count:,} models, this one included."
+        ]
     else:
-        sentences = ["This is the first model evaluated on this test set."]
+        sentences = [f"This is the first model evaluated on {data}."]
+    if facts.without_test and not facts.sealed:
+        sentences.append("No patient was set aside, so each model tried is one more look at them.")
     sentences += earlier_attempts(used)
     if not facts.sealed and (used.count > 1 or used.other_splits):
         sentences.append(
@@ -60,7 +72,9 @@ def _outcome(facts: Facts) -> Banner | None:
             "All results here are from the validation set. The model, its calibration and its "
             "thresholds were chosen on these same radiographs, so the results are optimistic."
         )
-        title = "The test set is sealed"
+        if facts.folds:
+            sealed = "All results here are from cross-validation."
+        title = "The study is sealed" if facts.without_test else "The test set is sealed"
         if not promotion.get("promoted"):
             return Banner(f"{title}: not promoted", [sealed, *failures], _tone(failures, "caution"))
         failures = [f"{title}. {sealed}", *failures]
@@ -122,6 +136,8 @@ def _headline(facts: Facts) -> Banner:
     )
     if sum(named) > figures["patients"]:
         lines[0] += " Patients who share a duplicate image count as one."
+    if facts.out_of_fold:
+        lines += [cross_validation.explanation(facts), cross_validation.optimism(facts)]
     if share:
         lines.append(left_out_note(facts.evaluation))
     if facts.internal is None:
@@ -133,5 +149,7 @@ def _headline(facts: Facts) -> Banner:
     if facts.failed:
         lines.insert(0, "An audit failed, so these results may not hold for other patients.")
     title = f"{name[0].upper()}{name[1:]} {interval(figures['auc'])}"
+    if facts.out_of_fold:
+        title = cross_validation.auc_title(facts)
     title += f", over {share}" if share else ""
     return Banner(title, lines, "caution" if facts.failed else "plain")

@@ -10,14 +10,13 @@ from cxrflow.audit.finding import Finding
 from cxrflow.audit.history import Judged
 from cxrflow.audit.reuse import Reuse, count_reuse
 from cxrflow.code_digest import code_digest
-from cxrflow.data.cohort.phases import read_phase
-from cxrflow.data.splits import TEST
+from cxrflow.data.splits import TEST, VALIDATION
 from cxrflow.digest import digest
 from cxrflow.errors import InputError
 from cxrflow.report import history as wording
 from cxrflow.study.history.registry import Registry
 from cxrflow.study.layout import Study
-from cxrflow.study.results import results_mark
+from cxrflow.study.results import read_last_phase, results_mark
 
 LONGEST_REASON = 2000
 SHORTEST_ID = 5
@@ -114,7 +113,8 @@ def _reuse(registry: Registry, verdict: Judged | None) -> Reuse:
     cohort = pd.read_parquet(
         study.cohort, columns=["patient_id", "patient_group", "file_hash", "pixel_hash"]
     )
-    tested = read_phase(study.phase_file(study.params.phases[-1].name)).of_split(TEST).rows
+    # Without a test set, every patient is evaluated, and each model is a use of them.
+    tested = read_last_phase(study).of_split(TEST if study.params.split.test else VALIDATION).rows
     return count_reuse(
         registry.history, cohort, set(tested.patient_group), study.local_test_sets, verdict
     )
