@@ -15,8 +15,8 @@ cohort:
 validate: {}
 
 split:                   # by patient, stratified by label within vendor
-  test: 0.2
-  validation: 0.1
+  test: 0.2              # 0 cross-validates everyone
+  folds: 5               # of the patients outside the test set
   seed: 0
 
 phases:
@@ -35,7 +35,7 @@ train:
     - name: mobilenet_v2
       cut: blocks.4
       head: pool
-      members: 4         # each has its own seed
+      members: 1         # in each fold, each with its own seed
       dropout: 0.2
   size: 160
   stop_share: 0.05
@@ -45,9 +45,9 @@ train:
     weight_decay: 0.01
     schedule: one_cycle
     batch: 16
-    epochs: 6
+    epochs: 5
     keep: last
-    budget: 16000        # images each network sees: a larger cohort gets fewer epochs
+    budget: 13000        # images each network sees: a larger cohort gets fewer epochs
     start_size: 128
     freeze: 8            # the first blocks keep their ImageNet weights
     augment: {turn: 8, shift: 10, zoom: 0.1, contrast: 0.2}
@@ -57,7 +57,7 @@ ensemble:
   rules: [mean]
 
 decision:
-  operating_points:      # met on validation data
+  operating_points:      # met on out-of-fold scores
     high_sensitivity: {sensitivity: 0.9}
     high_specificity: {specificity: 0.9}
 
@@ -70,7 +70,7 @@ localize:
 audit: {}                # leaks and shortcuts; a failed audit keeps the model out of staging
 
 gate:
-  min_auc: 0.6           # the floor for the lower limit of the test AUC
+  min_auc: 0.6           # the floor for the lower limit of the reported AUC
 
 compute:
   ray:                   # `auto` after `ray start`, to train on a cluster

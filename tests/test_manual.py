@@ -19,7 +19,7 @@ from cxrflow.data.phantoms import draw_phantoms
 ROOT = Path(__file__).parents[1]
 # The default recipe, with fewer and smaller networks. Its audits and its gate are as they come.
 SMALL = ["data.size=96", "train.size=96", "train.fit.start_size=null", "train.fit.epochs=12"]
-SMALL += ["train.backbones.0.members=1", "+evaluate.replicates=200"]
+SMALL += ["split.folds=2", "+evaluate.replicates=200"]
 
 
 def commands(page):
@@ -119,7 +119,7 @@ def test_the_default_recipe_learns_passes_the_gate_unaided_and_scores(home, read
     assert (promotion["promoted"], promotion["override"]) == (True, None)
     audits = json.loads((out / "audit/findings.json").read_text())
     assert {audit["verdict"] for audit in audits} == {"pass"}
-    assert "Test macro AUC" in (out / "report.html").read_text()
+    assert "Cross-validated macro AUC" in (out / "report.html").read_text()
     assert "http://127.0.0.1:" in readme["ui"]
     assert re.search(r"Scored (\d+) of \1 files with models:/my-study@staging", readme["predict"])
     assert "Warning" not in readme["predict"]

@@ -152,3 +152,11 @@ def test_positive_sets_one_label_against_the_rest(init, tmp_path, labels, recipe
 def test_a_recipe_whose_label_is_absent_asks(init):
     code, said = init(["normal", "tb"] * 4, "--recipe", "rajaraman2020")
     assert code == 1 and "--recipe rajaraman2020 --positive tb" in said
+
+
+@pytest.mark.parametrize(("ill", "test"), [(120, 0), (125, 0.2)])
+def test_init_cross_validates_everyone_if_a_test_set_would_be_too_small(init, tmp_path, ill, test):
+    code, said = init(["normal"] * 125 + ["tb"] * ill)
+    split = read_params(tmp_path / "study/params.yaml").split
+    assert (code, split.test, split.folds) == (0, test, 5)
+    assert ("24 of the 120 patients with tb" in said) == (test == 0)

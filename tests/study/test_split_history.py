@@ -151,3 +151,24 @@ def test_a_history_of_a_later_format_is_refused(root):
     read_table(file).assign(version=3).to_csv(file, index=False)
     with pytest.raises(InputError, match="later cxrflow"):
         sides(root, SHEET)
+
+
+def folds(root):
+    return pd.read_parquet(Study(root).radiographs).set_index("file_hash").fold.sort_index()
+
+
+@pytest.mark.parametrize("kind", ["patient", "site", "date", "column"])
+def test_turning_folds_on_keeps_the_test_set_and_added_data_changes_no_fold(root, kind):
+    sides(root, SHEET[:30], **SPLITS[kind])
+    before = sides(root, SHEET[:42], **SPLITS[kind])
+    (history,) = Study(root).placed.iterdir()
+    assert set(read_table(history).version) == {"2"}
+    after = sides(root, SHEET[:42], folds=3, **SPLITS[kind])
+    assert after.equals(before.replace("validation", "train"))
+    assert set(read_table(history).version) == {"3"}
+    first = folds(root)
+    assert first.eq(0).equals(after.eq("test"))
+    sides(root, SHEET[12:], folds=3, **SPLITS[kind])
+    swap_files(root)
+    sides(root, SHEET, folds=3, **SPLITS[kind])
+    assert folds(root)[first.index].equals(first)

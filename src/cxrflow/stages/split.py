@@ -6,11 +6,11 @@ from cxrflow.atomic import write_json, writing
 from cxrflow.data.cohort.build import split_cohort
 from cxrflow.data.cohort.expectations import check_split, require_passed
 from cxrflow.data.cohort.flow import flow, write_excluded
-from cxrflow.data.cohort.folds import pool_development
+from cxrflow.data.cohort.folds import FEWEST_TESTED, pool_development
 from cxrflow.data.cohort.phases import write_phase
 from cxrflow.data.cohort.split import COLUMNS
 from cxrflow.data.sheets.table import write_table
-from cxrflow.data.splits import NO_FOLD, SPLITS
+from cxrflow.data.splits import NO_FOLD, SPLITS, TEST
 from cxrflow.log import log
 from cxrflow.study.layout import Study
 from cxrflow.study.readers import read_annotations
@@ -53,6 +53,12 @@ def run(study: Study) -> None:
     if folds := params.split.folds:
         patients = used.patient_id[used.fold != NO_FOLD].nunique()
         log.info(f"{patients:,} training patients are cross-validated in {folds} folds.")
+        tested = phases[-1].of_split(TEST).rows.groupby("label").patient_group.nunique()
+        if phases[-1].task != "multilabel" and tested.min() < FEWEST_TESTED:
+            log.info(
+                f"The test set holds only {tested.min()} patients with {tested.idxmin()}, so its "
+                "intervals will be wide. split.test: 0 cross-validates everyone."
+            )
     for phase in phases:
         counts = zip(phase.classes, phase.targets.sum(axis=0), strict=True)
         log.info(f"Phase {phase.name}, {phase.task}: {', '.join(f'{c} {n:,}' for c, n in counts)}.")

@@ -18,6 +18,7 @@ from cxrflow.atomic import write_text
 from cxrflow.audit.history import History
 from cxrflow.config import Params, check_params
 from cxrflow.data.cohort.first_question import first_question
+from cxrflow.data.cohort.folds import fit_to_cohort
 from cxrflow.data.cohort.question import Question
 from cxrflow.data.cohort.unnamed_labels import describe_unnamed
 from cxrflow.data.sources.layouts import Suggestion
@@ -72,9 +73,17 @@ def create_study(
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 4096
     values = yaml.load(recipes()[recipe])
-    question, unnamed = first_question(found, positive, values["phases"][-1].get("classes"))
+    question, patients, unnamed = first_question(
+        found, positive, values["phases"][-1].get("classes")
+    )
     _fill(values, root, found)
     _state(values["phases"][-1], question)
+    split, resized = values["split"], ""
+    if split.get("folds"):
+        changes, resized = fit_to_cohort(
+            patients, question.task, test=split["test"], folds=split["folds"]
+        )
+        split.update(changes)
     yaml.dump(values, text)
     params = check_params(YAML(typ="safe", pure=True).load(text.getvalue()), f"{recipe}.yaml")
 
@@ -88,7 +97,9 @@ def create_study(
     for name, content in (files | {"params.yaml": text.getvalue()}).items():
         write_text(root / name, content)
     save_history(Study(root), with_identity(History()))
-    log.info("\n".join(filter(None, [question.sentence(), describe_unnamed(unnamed, question)])))
+    log.info(
+        "\n".join(filter(None, [question.sentence(), describe_unnamed(unnamed, question), resized]))
+    )
     return params
 
 

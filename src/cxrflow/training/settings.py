@@ -75,7 +75,7 @@ class BackboneSettings(Section):
     name: str = Field(pattern=r"^\w[\w.-]*$")
     """One of the named backbones, or any convolutional model in timm."""
     members: int = Field(1, ge=1, le=200)
-    """Networks in the last phase, each with its own seed and early-stopping sample."""
+    """Networks in the last phase, in each fold; each has its own seed and early-stopping sample."""
     weights: str = "imagenet"
     """`imagenet`, `random`, or a safetensors or PyTorch file of the backbone's weights."""
     cut: str | None = None

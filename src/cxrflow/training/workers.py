@@ -51,10 +51,7 @@ class Workers:
             log.info("Training on the {device} in {precision}.".format(**hardware))
 
     def _count_parallel(self, tasks: Sequence[Task[T]]) -> int:
-        pixels = max(t.job.settings.batch * t.job.design.preprocessing.size**2 for t in tasks)
-        each = WORKER_BYTES + BYTES_PER_PIXEL * pixels
-        in_memory = int(MEMORY_SHARE * psutil.virtual_memory().total / each)
-        return max(1, min(len(tasks), self.cores, len(device.usable_gpus()) or in_memory))
+        return max(1, min(len(tasks), self.cores, len(device.usable_gpus()) or _in_memory(tasks)))
 
     def _start(self, tasks: list[Task[T]], wave: Sequence[Task[T]]) -> Iterator[T]:
         """Run `tasks`, which are those of `wave` that are left to do."""
@@ -65,11 +62,30 @@ class Workers:
         for task in tasks:
             self._announce(device.describe(device.pick_device(), task.job.settings.precision))
         processes = min(self._count_parallel(tasks), self.cores // threads)
+        if processes > 1 and not self.settings.threads and not device.usable_gpus():
+            processes = without_idle_cores(len(tasks), processes, _in_memory(tasks))
         return (
             _in_processes(tasks, threads, processes)
             if processes > 1
             else (t(threads) for t in tasks)
         )
+
+
+def without_idle_cores(jobs: int, slots: int, most: int) -> int:
+    """How many jobs to run at once so that the last wave too fills the cores' `slots`.
+
+    Five folds on two cores take three waves of two, but the time of two and a half as three and
+    then two. Unlike more threads for the last job, this changes no weight.
+    """
+    counts = range(slots, min(most, 2 * slots - 1) + 1)
+    return next((count for count in counts if not 0 < jobs % count < slots), slots)
+
+
+def _in_memory(tasks: Sequence[Task[T]]) -> int:
+    """How many of these tasks fit in memory at once."""
+    pixels = max(t.job.settings.batch * t.job.design.preprocessing.size**2 for t in tasks)
+    each = WORKER_BYTES + BYTES_PER_PIXEL * pixels
+    return int(MEMORY_SHARE * psutil.virtual_memory().total / each)
 
 
 def _in_processes(tasks: list[Task[T]], threads: int, processes: int) -> Iterator[T]:

@@ -14,6 +14,7 @@ from cxrflow.data.cohort.question import (
     count_patients,
     settle_question,
 )
+from cxrflow.data.cohort.selection import class_targets
 from cxrflow.data.cohort.unnamed_labels import unnamed_labels
 from cxrflow.data.sheets.spellings import has_label
 from cxrflow.data.sources.layouts import Suggestion
@@ -24,8 +25,8 @@ MOST_ROWS_OF_TWO_PATIENTS = 20
 
 def first_question(
     found: Suggestion, positive: Sequence[str], recipe: Classes | None
-) -> tuple[Question, pd.Series]:
-    """The question, and the patients of each label that it has no class for.
+) -> tuple[Question, pd.Series, pd.Series]:
+    """The question, the patients of each class, and those of each label that it has no class for.
 
     A `recipe` that states two classes has its negatives in other sources, so `positive` replaces
     only its positive class.
@@ -47,7 +48,13 @@ def first_question(
         if recipe:
             *_, last = question.classes.items()
             question = Question("binary", dict([(names[0], recipe[names[0]]), last]))
-    return question, unnamed_labels(rows, question)
+    labelled = rows[rows["label"] != ""]
+    targets = class_targets(labelled["label"], question.classes, question.task)
+    return (
+        question,
+        targets.groupby(labelled["patient_id"]).any().sum(),
+        unnamed_labels(rows, question),
+    )
 
 
 def _with_patients(found: Suggestion) -> pd.DataFrame:

@@ -6,10 +6,34 @@ moves nobody into or out of the test set.
 
 import pandas as pd
 
-from cxrflow.data.cohort.phases import PhaseData
+from cxrflow.data.cohort.phases import PhaseData, Task
 from cxrflow.data.cohort.stratified import assign_in_turn
 from cxrflow.data.splits import FEWEST_PATIENTS, NO_FOLD, TEST, TRAIN
 from cxrflow.errors import InputError
+
+FEWEST_TESTED = 25
+"""With fewer test patients of a class, the test AUC's interval is too wide to say much."""
+FEWEST_FOLDS = 3
+"""What a class of three patients, the smallest that `init` makes, can fill."""
+
+
+def fit_to_cohort(
+    patients: pd.Series, task: Task, *, test: float, folds: int
+) -> tuple[dict[str, int], str]:
+    """The `split` params that a small cohort needs changed, and why.
+
+    `patients` is the number of patients of each class.
+    """
+    if (tested := round(test * patients.min())) >= FEWEST_TESTED:
+        return {}, ""
+    why = (
+        f"A test set would hold about {tested} of the {patients.min()} patients with "
+        f"{patients.idxmin()}, and it takes {FEWEST_TESTED} to say much. So every patient will be "
+        "cross-validated instead (split.test: 0)"
+    )
+    # Not every class of a multi-label phase has to be in every fold.
+    most = max(FEWEST_FOLDS, int(patients.max() if task == "multilabel" else patients.min()))
+    return {"test": 0, "folds": min(folds, most)}, f"{why}, in {min(folds, most)} folds."
 
 
 def draw_folds(rows: pd.DataFrame, earlier: pd.Series, *, folds: int, seed: int) -> pd.Series:
@@ -39,7 +63,11 @@ def require_filled(phase: PhaseData, folds: int) -> None:
         counts = phase.rows[member].groupby("fold").patient_group.nunique()
         counts = counts.reindex(range(1, folds + 1), fill_value=0)
         if counts.min() < 1 or counts.sum() - counts.max() < FEWEST_PATIENTS[TRAIN]:
-            fewer = f"set split.folds to {counts.sum()}, " if 2 < counts.sum() < folds else ""
+            fewer = (
+                f"set split.folds to {counts.sum()}, "
+                if FEWEST_FOLDS <= counts.sum() < folds
+                else ""
+            )
             raise InputError(
                 "too_few_patients",
                 f"Phase {phase.name}: too few patients in {what} for {folds} folds: they hold "

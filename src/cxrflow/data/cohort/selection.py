@@ -72,7 +72,7 @@ def classify(
     rows: pd.DataFrame, classes: dict[str, list[str]], task: Task
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Each row's targets, and "" or why it is left out."""
-    targets = _targets(rows.label, classes, task)
+    targets = class_targets(rows.label, classes, task)
     cause = pd.Series("", index=rows.index)
     if task != "multilabel":
         cause[targets.sum(axis=1) == 0] = "no_phase"
@@ -146,7 +146,8 @@ def _question(phase: Phase, rows: pd.DataFrame) -> Question:
     return Question(question.task, {own[0]: own for own in question.classes.values()})
 
 
-def _targets(labels: pd.Series, classes: dict[str, list[str]], task: Task) -> pd.DataFrame:
+def class_targets(labels: pd.Series, classes: dict[str, list[str]], task: Task) -> pd.DataFrame:
+    """A column for each class: whether each cell of labels is in it."""
     targets = pd.DataFrame({name: has_label(labels, own) for name, own in classes.items()})
     if task == "multilabel":
         other = has_label(labels, labels_in(labels).difference(*classes.values()))

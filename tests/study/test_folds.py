@@ -1,0 +1,75 @@
+"""One tiny study with folds, through DVC: with a test set, and then without."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from workspace import Workspace
+
+from cxrflow.data.splits import VALIDATION
+from cxrflow.data.store import ImageStore
+from cxrflow.records import read_records
+from cxrflow.serving.scorer import Scorer
+from cxrflow.study.layout import Study
+from cxrflow.study.overlap import fingerprints_of
+from cxrflow.study.results import read_raw_scores, read_served
+
+
+@pytest.fixture(scope="module")
+def tested(tmp_path_factory):
+    workspace = Workspace.tiny(tmp_path_factory.mktemp("folds"))
+    workspace.set("+split.folds=3", "train.backbones.0.members=2", "ensemble.rules=[weighted]")
+    workspace.dvc("repro")
+    return workspace
+
+
+@pytest.fixture(scope="module")
+def untested(tested):
+    workspace = tested.copy(tested.root.with_name("untested"))
+    workspace.set("split.test=0", "train.backbones.0.members=1", "ensemble.rules=[mean]")
+    workspace.dvc("repro")
+    return workspace
+
+
+def test_every_training_radiograph_is_scored_once_out_of_fold(tested):
+    split, sheet, test = (
+        pd.read_csv(tested / f"out/{name}.csv")
+        for name in ("split", "cross_validation", "predictions")
+    )
+    assert set(zip(split.split, split.fold, strict=True)) == {
+        ("test", 0),
+        *(("train", fold) for fold in (1, 2, 3)),
+    }
+    assert list(sheet) == [*test, "fold"]
+    expected = split[split.fold > 0].set_index("image_id").fold
+    assert sheet.set_index("image_id").fold.to_dict() == expected.to_dict()
+    members = read_records(tested / "out/train")
+    assert sorted(member.params["fold"] for member in members) == [1, 1, 2, 2, 3, 3]
+    metrics = tested.json("metrics.json")
+    assert metrics["cross_validation"]["auc"] == metrics["validation"]["auc"] != metrics["auc"]
+    assert tested.json("evaluation/about.json")["optimistic"] == ["the members' weights"]
+
+
+def test_the_served_model_gives_the_reported_scores(tested):
+    study = Study(tested.root)
+    scorer, reported = Scorer(study.model), pd.read_csv(study.predictions)
+    batches = scorer.score_files([study.root / path for path in reported.path], maps=True)
+    served = scorer.table([file for batch in batches for file in batch])
+    np.testing.assert_allclose(served.score, reported.score, atol=1e-4)
+    assert tested.json("ensemble/model/model.json")["format"] == 2
+
+    rows = read_served(study, VALIDATION).rows
+    assert scorer.seen.fold_of(fingerprints_of(study, rows)).tolist() == rows.fold.tolist()
+    for fold, own in rows.groupby("fold"):
+        pixels = ImageStore(study.store, scorer.size).take(own.file_hash.tolist())
+        alone = scorer.predictor.of_fold(fold)(pixels).probabilities
+        np.testing.assert_allclose(alone, read_raw_scores(study, own.file_hash), atol=1e-4)
+
+
+def test_without_a_test_set_the_cross_validated_auc_leads(untested):
+    split = pd.read_csv(untested / "out/split.csv")
+    assert set(split.split) == {"train"} and set(split.fold) == {1, 2, 3}
+    metrics, about = untested.json("metrics.json"), untested.json("evaluation/about.json")
+    assert metrics["auc"] == metrics["cross_validation"]["auc"]
+    assert (about["split"], about["optimistic"]) == ("cross-validation", [])
+    assert pd.read_csv(untested / "out/predictions.csv").empty
+    assert len(pd.read_csv(untested / "out/cross_validation.csv")) == len(split)
