@@ -24,7 +24,7 @@ FLIPPED, FLAGGED = 0.05, 0.1
 def flipped_manifest(kermany: Path, patients: int | None, seed: int) -> tuple[pd.DataFrame, set]:
     """The manifest, which holds no trace of the true labels, and the flipped files' names."""
     random = np.random.default_rng(seed)
-    rows = LAYOUT.rows(kermany, Source(path=kermany)).sort_values("path")
+    rows = LAYOUT.rows(kermany, Source(path=str(kermany))).sort_values("path")
     rows = rows[rows.patient_id.isin(random.permutation(rows.patient_id.unique())[:patients])]
     flipped = random.permutation(len(rows)) < round(FLIPPED * len(rows))
     labels = np.where((rows.label == "normal") != flipped, "normal", "pneumonia")

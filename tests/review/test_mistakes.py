@@ -44,6 +44,12 @@ def test_a_score_for_a_low_prevalence_does_not_put_every_positive_in_doubt():
     assert 5 <= truth[table.index[:20]].sum() <= 15
 
 
+def test_a_model_that_knows_nothing_calls_no_label_likely_wrong():
+    random = np.random.default_rng(0)
+    table = rank_labels(scored("binary", random.random(300) < 0.1, random.random(300)))
+    assert table.mistake.any() and not table.likely_wrong.any()
+
+
 def test_test_mistakes_come_most_confident_first_and_with_no_verdict_on_the_label():
     labels = ["b", "a", "a", "b", "a"]
     table = rank_mistakes(scored("binary", [1, 0, 0, 1, 0], [0.4, 0.9, 0.1, 0.8, 0.7], labels))

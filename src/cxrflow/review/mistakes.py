@@ -2,20 +2,22 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from cxrflow.evaluation.scored import MOST_LIKELY, Scored
 from cxrflow.stats.calibration import fit_calibration
 from cxrflow.stats.estimate import Bools, Floats, Ints
 
 IDS = ["image_id", "patient_id", "path"]
+EVIDENCE = 5
 
 
 def rank_labels(validation: Scored) -> pd.DataFrame:
     """Every radiograph, from the most doubtful label to the least. The index is its position.
 
     `doubt` is the probability that the model gives to the label's being wrong. A label is
-    `likely_wrong` if that is over a half, and the score is also beyond the mean score of the
-    radiographs with the opposite label, as in confident learning.
+    `likely_wrong` if that is over a half, and the score has a likelihood ratio of `EVIDENCE`
+    or more against it, so that a model that knows nothing does not dispute every rare label.
     """
     truth, task, counts = validation.truth, validation.task, validation.counts
     # The served score may be uncalibrated or for another prevalence, which would put one class's
@@ -25,14 +27,10 @@ def rank_labels(validation: Scored) -> pd.DataFrame:
     probabilities = calibration.apply(validation.scores, task)
     disputed = _disputed_class(truth, probabilities, task)
     doubt = np.abs(truth - probabilities).max(axis=1)
-    beyond = np.where(
-        truth,
-        probabilities <= _column_means(probabilities, ~truth),
-        probabilities >= _column_means(probabilities, truth),
-    )
-    table = _table(validation, disputed).assign(
-        doubt=doubt, likely_wrong=(_pick(beyond, disputed) & (doubt > 0.5)).astype(int)
-    )
+    evidence = special.logit(probabilities) - special.logit(truth.mean(axis=0))
+    against = _pick(np.where(truth, -evidence, evidence), disputed)
+    likely_wrong = (against >= np.log(EVIDENCE)) & (doubt > 0.5)
+    table = _table(validation, disputed).assign(doubt=doubt, likely_wrong=likely_wrong.astype(int))
     table = table.sort_values("doubt", ascending=False, kind="stable")
     table.insert(0, "rank", np.arange(1, len(table) + 1))
     return table
@@ -71,8 +69,3 @@ def _disputed_class(truth: Bools, scores: Floats, task: str) -> Ints:
 
 def _pick(values: np.ndarray, columns: Ints) -> np.ndarray:
     return values[np.arange(len(values)), columns]
-
-
-def _column_means(values: Floats, counted: Bools) -> Floats:
-    """NaN for a column in which nothing counts."""
-    return pd.DataFrame(values).where(counted).mean().to_numpy()
