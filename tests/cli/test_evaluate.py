@@ -125,3 +125,40 @@ def test_two_patient_columns_that_disagree_stop_until_one_is_chosen(evaluate):
     text = "Patient,MRN,label,score\nAl Li,1,0,0.1\nA. Li,1,0,0.2\nBo Ng,2,1,0.9\n"
     assert "--column patient_id=mrn" in evaluate(text)
     assert evaluate(text, "--column", "patient_id=MRN")["patients"] == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "reasons"),
+    [
+        ("0,0.1,\n1,0.9,\n", ["scores do not overlap", "no baseline on age and sex"]),
+        ("0,0,30\n1,1,40\n0,1,50\n", ["every score is 0 or 1", "Too few patients"]),
+        ("0,0,30\n1,0,30\n", ["every score is 0 or 1"]),
+        ("0,0.5,30\n1,0.5,40\n" * 9, ["every score is the same", "leaves out sex"]),
+        ("0,-2,30\n1,3,40\n" * 9, ["no decision curve", "The two combined"]),
+    ],
+)
+def test_what_cannot_be_computed_is_left_out_with_its_reason(evaluate, tmp_path, rows, reasons):
+    evaluate("label,score,age\n" + rows)
+    page = (tmp_path / "p-report.html").read_text("utf-8")
+    assert [reason for reason in reasons if reason not in page] == []
+
+
+def test_acting_on_everyone_has_the_net_benefit_of_a_hand_calculation(evaluate):
+    row = evaluate("label,score\n1,0.9\n0,0.2\n0,0.1\n0,0.1\n")["tables"]["net_benefit"][19]
+    # At 20%, a false positive costs a quarter of a case, and a score of 0.2 is positive.
+    assert (row["net_benefit"], row["treat_all"]) == pytest.approx((0.75 / 4, 0.25 / 4))
+
+
+def test_paired_tests_and_coinciding_points_are_printed(evaluate, capsys):
+    evaluate("label,score,score_old,crp\n" + "0,0.1,0.5,3\n1,0.9,0.5,80\n" * 9)
+    main(["evaluate", "p.csv", "--baseline=CRP", "--threshold=0.4", "--threshold=0.6"])
+    printed = capsys.readouterr().out
+    assert "score_old: AUC 0.500" in printed
+    assert "score minus this +0.500" in printed
+    assert "Clinical baseline: AUC 1.000" in printed
+    assert "“threshold 0.4” and “threshold 0.6” coincide" in printed
+
+
+def test_a_bad_baseline_or_sensitivity_is_named(evaluate):
+    assert 'no column "crp"' in evaluate(HEADER + GOOD, "--baseline", "crp")
+    assert "--sensitivity is a share" in evaluate(HEADER + GOOD, "--sensitivity", "90")

@@ -67,7 +67,7 @@ def test_external_results_stand_beside_internal_ones(external):
 def test_a_table_of_scores_gets_no_verdict(facts):
     evaluation = replace(facts.evaluation, about=facts.about | {"split": ""})
     sections = list(sections_of(Facts("scores", evaluation)))
-    assert sections == ["Summary", "Cohort", "Performance", "Subgroups", "Methods"]
+    assert sections == ["Summary", "Cohort", "Performance", "Subgroups", "Methods", "Appendix"]
 
 
 def test_a_table_spells_out_the_abbreviations_in_its_headings_and_no_others(facts):

@@ -219,7 +219,8 @@ def test_the_report_has_every_section_and_asks_for_nothing_outside(study):
         "Audits",
         "Lineage",
         "Methods",
-        "CLAIM checklist",
+        "Checklists",
+        "Appendix",
     ]
     assert page.index(f"{read_json(study.metrics)['auc']['low']:.3f}") > page.index("to staging")
     assert set(re.findall(r'(?:src|href)="(data|#|[^"]*)', page)) == {"data", "#"}

@@ -30,6 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="an operating point; repeatable",
     )
     add("--prevalence", type=float, help="also give PPV and NPV at this share of positives")
+    add("--sensitivity", type=float, default=0.9, help="give the specificity at this (0.9)")
+    add("--baseline", metavar="COLUMN", action="append", help="in place of age and sex; repeatable")
     add("--subgroup", metavar="COLUMN", action="append", default=[], help="break down by this too")
 
 
@@ -44,17 +46,24 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.report.blocks import interval, percent
     from cxrflow.report.facts import Facts
     from cxrflow.report.figures.catalog import draw_figures
-    from cxrflow.report.macro import auc_line
+    from cxrflow.report.macro import auc_line, coinciding_notes
     from cxrflow.report.page import render
+    from cxrflow.report.summaries import paired_tests
 
     path, report = args.predictions, args.report or Path(f"{args.predictions.stem}-report.html")
     require_free_file(report, "--report", ".html", ".htm")
     if not all(map(math.isfinite, args.threshold)):
         raise InputError("bad_option", "--threshold must be a finite number.")
+    given = {name: vars(args)[name] for name in ("prevalence", "sensitivity", "baseline")}
     try:
-        settings = EvaluateSettings(prevalence=args.prevalence, subgroups=args.subgroup)
-    except ValidationError:
-        raise InputError("bad_option", "--prevalence is a share: write 5% as 0.05.") from None
+        settings = EvaluateSettings(
+            subgroups=args.subgroup, **{name: x for name, x in given.items() if x is not None}
+        )
+    except ValidationError as error:
+        option = error.errors()[0]["loc"][0]
+        raise InputError(
+            "bad_option", f"--{option} is a share between 0 and 1: write 5% as 0.05."
+        ) from None
     ours, patient_column = args.column or ("patient_id", None)
     if ours != "patient_id":
         raise InputError("bad_option", "--column takes only patient_id=NAME. Rename other columns.")
@@ -78,10 +87,13 @@ def run(args: argparse.Namespace) -> int:
     print(auc_line(evaluation), file=notes)
     if args.json:
         tables = as_json(evaluation.tables)
-        print(json.dumps(figures | {"tables": tables}, indent=1, allow_nan=False))
+        about = {name: evaluation.about[name] for name in ("interval", "coinciding", "clinical")}
+        print(json.dumps(figures | about | {"tables": tables}, indent=1, allow_nan=False))
     else:
         for point, rates in figures["operating_points"].items():
             listed = ", ".join(f"{name} {interval(one, percent)}" for name, one in rates.items())
             print(f"{point}, %: {listed}")
+    for line in (*coinciding_notes(evaluation), *paired_tests(evaluation.tables)):
+        print(line, file=notes)
     print(f"Wrote the report. Open {report}", file=notes)
     return 0

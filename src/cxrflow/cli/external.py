@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.data.cohort.split import read_split
     from cxrflow.data.sources.layouts import describe_source
     from cxrflow.data.sources.settings import DataSettings
-    from cxrflow.report.macro import auc_line
+    from cxrflow.report.macro import auc_line, coinciding_notes
+    from cxrflow.report.summaries import paired_tests
 
     require_free_folder(args.folder)
     study = Study(args.study)
@@ -56,6 +57,8 @@ def run(args: argparse.Namespace) -> int:
     print(*(Finding(**fields) for fields in facts.audits), sep="\n")
     for evaluation in filter(None, (facts.internal, facts.evaluation)):
         print(f"{auc_line(evaluation)}.")
+    for line in (*coinciding_notes(facts.evaluation), *paired_tests(facts.evaluation.tables)):
+        print(line)
     print(f"Wrote {args.folder}. Open {args.folder / 'report.html'}")
     return 0
 

@@ -77,6 +77,14 @@ def point_rows(scored: Scored, point: str) -> Iterator[Row]:
         yield row | flatten(estimates)
 
 
+def coinciding_points(scored: Scored) -> list[list[str]]:
+    """The groups of operating points that make the same call on every radiograph."""
+    groups: dict[bytes, list[str]] = {}
+    for point, calls in scored.calls.items():
+        groups.setdefault(calls.tobytes(), []).append(point)
+    return [points for points in groups.values() if len(points) > 1]
+
+
 def confusion_rows(scored: Scored) -> Iterator[Row]:
     """Truth against call: by class where there is one call, else pooled over all labels."""
     names = ("absent", "present") if scored.task == "multilabel" else scored.classes

@@ -51,8 +51,8 @@ def predictions_sheet(
     if missing := [name for name in named if name not in rows]:
         raise InputError(
             "missing_column",
-            f'params.yaml: evaluate.subgroups names "{missing[0]}", but no label sheet has that '
-            "column. Mend the name or remove it.",
+            f'params.yaml: evaluate.subgroups or evaluate.baseline names "{missing[0]}", but no '
+            "label sheet has that column. Mend the name or remove it.",
         )
     table = rows[["image_id", "patient_id", "patient_group", "path"]].assign(
         label=rows["label"].replace("", "none")

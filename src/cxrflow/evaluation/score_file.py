@@ -53,7 +53,9 @@ def read_predictions(
     else:
         _require_plain_patients(rows, path)
     rows = rows.rename(columns=headings)
-    asked = map(column_name, settings.subgroups)
+    # The default baseline does without a column that is absent; one that was named must be there.
+    baseline = settings.baseline if "baseline" in settings.model_fields_set else []
+    asked = map(column_name, [*settings.subgroups, *baseline])
     require(rows, ["label", *(headings.get(name, name) for name in asked)], path)
     for name in {"image_id", "patient_id", "patient_group"}.intersection(rows):
         refuse(rows[name], rows[name] == "", path, "missing_id", "is blank. Fill it in")

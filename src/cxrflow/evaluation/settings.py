@@ -64,6 +64,11 @@ class EvaluateSettings(Section):
     """Seed of the bootstrap and of the one-image-per-patient check."""
     prevalence: Share | None = None
     """Also give PPV and NPV at this share of positives."""
+    sensitivity: Share = 0.9
+    """Also give the specificity at this sensitivity, read from the ROC curve."""
+    baseline: list[str] = Field(default=["age", "sex"])
+    """The columns of the clinical baseline, a logistic regression that the model is tested against.
+    An empty list leaves it out."""
     calls: Path | None = None
     """A table of readers' calls on test radiographs: image_id, reader, and call or rating."""
     subgroups: list[str] = Field(default=[])

@@ -7,12 +7,14 @@ import pandas as pd
 
 from cxrflow.data.splits import Split
 from cxrflow.evaluation import performance, plot_data
+from cxrflow.evaluation.clinical import Development, clinical_tables
 from cxrflow.evaluation.makeup import makeup_tables
 from cxrflow.evaluation.performance import Row
 from cxrflow.evaluation.readers import Readers, kappa_rows, reader_auc_rows, reader_rows
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.evaluation.scored import Scored
 from cxrflow.evaluation.subgroups import subgroup_tables
+from cxrflow.evaluation.usefulness import usefulness_tables
 from cxrflow.stats.estimate import UNDEFINED
 from cxrflow.stats.measures import RATES, measure
 
@@ -42,14 +44,17 @@ def evaluate(
     readers: Readers | None = None,
     more: Mapping[str, Iterable[Row]] | None = None,
     cohort: Scored | None = None,
+    development: Development | None = None,
 ) -> Evaluation:
     """Every result for one model's scores, as tables.
 
     `split` names these radiographs. `more` holds tables that only the caller has, and `cohort`
-    the radiographs of all splits. A table whose name starts with "plot_" is only for a figure.
+    the radiographs of all splits. The clinical baseline is fitted on `development`, or else
+    cross-validated. A table whose name starts with "plot_" is only for a figure.
     """
     readers, intervals = readers or {}, performance.auc_intervals(scored)
     subgroups, read = subgroup_tables(scored), plot_data.read_by_any(scored, readers)
+    clinical, about_clinical = clinical_tables(scored, development)
     rows = {
         **makeup_tables(cohort or scored),
         "auc": [{"method": name, **one.columns("auc")} for name, one in intervals.items()],
@@ -63,6 +68,8 @@ def evaluate(
         **(more or {}),
         "brier": performance.brier_rows(scored) if scored.are_probabilities else [],
         "reliability": performance.reliability_rows(scored) if scored.are_probabilities else [],
+        **usefulness_tables(scored),
+        **clinical,
         "plot_roc": performance.roc_rows(scored),
         "plot_roc_band": plot_data.band_rows(scored),
         "plot_histogram": plot_data.histogram_rows(scored),
@@ -80,6 +87,8 @@ def evaluate(
         "interval": scored.auc and scored.auc.method,
         "replicates": scored.settings.replicates,
         "prevalence": scored.settings.prevalence,
+        "coinciding": performance.coinciding_points(scored),
+        "clinical": about_clinical,
         "headline": headline(scored),
     }
     return Evaluation(about, tables)

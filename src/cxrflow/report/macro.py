@@ -5,6 +5,8 @@ import pandas as pd
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.report.blocks import interval, listed
 
+INTERVALS = {"normal": "Obuchowski's method", "score": "Newcombe's score method"}
+
 
 def averaged_classes(evaluation: Evaluation) -> tuple[list[str], list[str]]:
     """The classes that have an AUC, and so enter the macro means, and those that have none."""
@@ -31,6 +33,23 @@ def left_out_note(evaluation: Evaluation) -> str:
         f"The macro AUC and rates are means over {share_averaged(evaluation)}. Left out, as the "
         f"{radiographs} have no positive or no negative case: {listed(left_out)}."
     )
+
+
+def interval_note(evaluation: Evaluation) -> str:
+    """A sentence that names the method of the AUC's interval, or empty if there is no AUC."""
+    if not (method := INTERVALS.get(evaluation.about["interval"])):
+        return ""
+    unit = ", with the patient as the sampling unit" * evaluation.about["has_patients"]
+    return f"The 95% interval is by {method}{unit}."
+
+
+def coinciding_notes(evaluation: Evaluation) -> list[str]:
+    """A sentence for each group of operating points that cannot be told apart."""
+    return [
+        f"The operating points {listed(f'“{point}”'.replace('_', ' ') for point in points)} "
+        "coincide: they make the same call on every one of these radiographs."
+        for points in evaluation.about.get("coinciding", [])
+    ]
 
 
 def auc_line(evaluation: Evaluation) -> str:

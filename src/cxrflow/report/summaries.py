@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from cxrflow.evaluation.clinical import BASELINE
 from cxrflow.localization.agreement import CONSENSUS, mean_rows
 from cxrflow.localization.comparison import SERVED
-from cxrflow.report.blocks import FIGURE, estimate_of, interval
+from cxrflow.report.blocks import FIGURE, estimate_of, interval, p_value
 
 
 def map_verdicts(models: pd.DataFrame) -> Iterator[str]:
@@ -41,6 +42,23 @@ def agreement_summary(about: Mapping[str, Any], tables: Mapping[str, pd.DataFram
         for row in mean_rows(tables["average_precision"], CONSENSUS).to_dict("records"):
             lines.append(f"{row['model']} against the consensus: mAP {interval_in(row, 'ap')}.")
     return lines
+
+
+def paired_tests(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    """A line for each other score, and each clinical regression, tested against the main score."""
+
+    def line(name: str, row: Mapping[str, Any], auc: str, order: str) -> str:
+        p = f"= {p_value(row['p'])}".replace("= <", "<")
+        difference = interval(estimate_of(row, "difference"), "{:+.3f}".format)
+        return f"{name}: AUC {interval_in(row, auc)}; {order} {difference}, paired p {p}"
+
+    for row in tables["paired"].to_dict("records") if "paired" in tables else ():
+        yield line(row["name"], row, "other_auc", "score minus this")
+    if (rows := tables.get("clinical")) is not None:
+        several = len(tables["classes"]) > 1
+        for row in rows.dropna(subset="p").to_dict("records"):
+            name = "Clinical baseline" if row["name"] == BASELINE else "Baseline and score combined"
+            yield line(name + f", {row['class']}" * several, row, "auc", "this minus score")
 
 
 def interval_in(row: Mapping[str, Any], name: str, between: str = " ") -> str:

@@ -17,6 +17,7 @@ from cxrflow.evaluation.candidates import (
     search_rows,
     threshold_rows,
 )
+from cxrflow.evaluation.clinical import Development
 from cxrflow.evaluation.plot_data import tsne_rows
 from cxrflow.evaluation.predictions import predictions_sheet, unscored
 from cxrflow.evaluation.tables import dvc_plots, evaluate, headline
@@ -46,6 +47,10 @@ def run(study: Study) -> None:
     out_of_fold = _sheet(study, validation, hidden=not folds).assign(
         fold=validation.rows.fold[: None if folds else 0]
     )
+    cohort = unscored(phases[-1], settings)
+    development = Development(
+        cohort.take(cohort.rows.split.ne(TEST).to_numpy()), served[VALIDATION]
+    )
 
     evaluation = evaluate(
         scored,
@@ -57,7 +62,8 @@ def run(study: Study) -> None:
             "plot_search": search_rows(read_json(study.tuned)),
             "plot_tsne": tsne_rows(scored, read_features(study)),
         },
-        cohort=unscored(phases[-1], settings),
+        cohort=cohort,
+        development=development if split == TEST else None,
     )
     evaluation.about.update(served=candidates["served"], calibration=calibration_note(decision))
     metrics: dict[str, Any] = {VALIDATION: headline(served[VALIDATION])}
@@ -88,8 +94,6 @@ def run(study: Study) -> None:
 
 
 def _sheet(study: Study, radiographs: PhaseData, *, hidden: bool) -> pd.DataFrame:
-    raw, subgroups = (
-        read_raw_scores(study, radiographs.rows.file_hash),
-        study.params.evaluate.subgroups,
-    )
-    return predictions_sheet(raw, read_decision(study), radiographs, subgroups, sealed=hidden)
+    raw, settings = read_raw_scores(study, radiographs.rows.file_hash), study.params.evaluate
+    columns = [*settings.subgroups, *settings.baseline]
+    return predictions_sheet(raw, read_decision(study), radiographs, columns, sealed=hidden)

@@ -1,7 +1,7 @@
 """Every figure of an evaluation. Each takes the evaluation, and gives None if it does not apply."""
 
 from cxrflow.evaluation.results import Evaluation
-from cxrflow.report.figures import calls, cohort, curves, models
+from cxrflow.report.figures import calls, cohort, curves, models, usefulness
 from cxrflow.report.figures.plotting import draw
 
 # A section of the report shows one with `facts.picture(name, caption)`.
@@ -15,6 +15,8 @@ FIGURES = {
     "learning_curve": models.learning_curve,
     "search": models.search,
     "reliability": curves.reliability,
+    "precision_recall": usefulness.precision_recall,
+    "decision_curve": usefulness.decision_curve,
     "forest": cohort.forest,
     "subgroup_rocs": curves.subgroup_rocs,
     "reader_rocs": curves.reader_rocs,

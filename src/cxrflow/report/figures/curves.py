@@ -66,7 +66,7 @@ def subgroup_rocs(evaluation: Evaluation) -> Figure | None:
 def reliability(evaluation: Evaluation) -> Figure | None:
     if (table := evaluation.tables.get("reliability")) is None:
         return None
-    figure, axes = _class_panels(table["class"].nunique())
+    figure, axes = class_panels(table["class"].nunique())
     for panel, (name, rows) in zip(axes, table.groupby("class", sort=False), strict=True):
         unit_square(panel, "Mean score", "Share that is positive", short(name))
         arms = whiskers(rows, "observed")
@@ -74,7 +74,7 @@ def reliability(evaluation: Evaluation) -> Figure | None:
     return figure
 
 
-def _class_panels(count: int) -> tuple[Figure, list[Axes]]:
+def class_panels(count: int) -> tuple[Figure, list[Axes]]:
     if count == 1:
         return panels(1, columns=1, width=4.6, height=4.2)
     return panels(
@@ -85,7 +85,7 @@ def _class_panels(count: int) -> tuple[Figure, list[Axes]]:
 def _banded(curves: pd.DataFrame, bands: pd.DataFrame) -> tuple[Figure, dict[str, Axes]]:
     """A panel for each class, by name, with the model's curve and its band."""
     names = bands["class"].unique()
-    figure, axes = _class_panels(len(names))
+    figure, axes = class_panels(len(names))
     for name, panel in zip(names, axes, strict=True):
         band = _of_class(bands, name)
         unit_square(panel, *AXES, f"{short(name)}\nAUC {_auc(band, 3)}")

@@ -11,10 +11,12 @@ from cxrflow.report.sections import (
     cohort,
     external,
     groups,
+    guidelines,
     lineage,
     models,
     performance,
     review,
+    usefulness,
     verdict,
 )
 
@@ -27,7 +29,10 @@ SECTIONS: dict[str, dict[str, Part]] = {
     "Cohort": {"": cohort.makeup},
     "Performance": {
         "": lambda facts: [*external.in_full(facts), *performance.served(facts)],
+        "Precision and recall": usefulness.precision,
         "Calibration": performance.calibration,
+        "Net benefit": usefulness.net_benefit,
+        "Clinical baseline": usefulness.clinical,
         "Models compared": models.compared,
         "Baseline against fine-tuned": models.baselines,
         "Learning curve": models.learning_curve,
@@ -53,7 +58,12 @@ SECTIONS: dict[str, dict[str, Part]] = {
         "": lambda facts: [methods(facts)] if facts.records or facts.external else [],
         "How to read the results": performance.intervals,
     },
-    "CLAIM checklist": {"": claim.checklist},
+    "Checklists": {
+        "CLAIM": claim.checklist,
+        "TRIPOD+AI": guidelines.tripod,
+        "STARD-AI": guidelines.stard,
+    },
+    "Appendix": {"": performance.other_intervals},
 }
 
 

@@ -16,7 +16,7 @@ def checklist(facts: Facts) -> Iterator[Block]:
         return
     yield (
         "Only the authors can answer items such as the aim and design, where the data came "
-        "from, de-identification, acquisition, the reference standard, the intended sample size, "
+        "from, de-identification, acquisition, the reference standard, "
         "a review of the errors, limitations, registration, availability and funding."
     )
     caption = "Items of CLAIM (2024 update) that this run answers, in whole or in part"
@@ -32,6 +32,7 @@ def _items(facts: Facts) -> Iterator[tuple[str, str, str]]:
     auc = f"AUC {interval(headline['auc'])} on {headline['images']:,} {facts.radiographs}"
     auc = "Macro " * len(facts.by_class) + auc
     yield "8, 35", "Inclusion and exclusion", "Cohort flow"
+    yield "21", "Sample size", "Methods, under Sample size"
     yield "28", "Performance metrics", "AUC, Brier score and rates at each operating point"
     yield "29", "Uncertainty and tests", "95% CIs; Methods"
     checked = ["Subgroups"] * ("subgroups" in tables) + ["Audits"] * bool(facts.audits)

@@ -5,17 +5,12 @@ from collections.abc import Iterator
 from cxrflow.evaluation.scored import MACRO
 from cxrflow.report.blocks import Block, table
 from cxrflow.report.facts import Facts
-from cxrflow.report.macro import left_out_note
+from cxrflow.report.macro import auc_line, coinciding_notes, interval_note, left_out_note
 from cxrflow.stats.measures import CELLS, MEASURES
 
 RATES = ["sensitivity", "specificity", "accuracy", "precision", "npv"]
 AGREEMENT = [name for name in MEASURES if name not in RATES]
-HEADLINES = {
-    "normal": "The main AUC uses Obuchowski's interval.",
-    "score": "The main AUC uses the score interval.",
-}
 METHODS = {
-    "default": "Clustered by patient (quote this one)",
     "obuchowski": "Obuchowski's normal interval, by patient",
     "bootstrap": "Bootstrap, by patient",
     "one_image_per_patient": "One radiograph per patient, drawn at random",
@@ -27,6 +22,8 @@ METHODS = {
 
 def served(facts: Facts) -> Iterator[Block]:
     about, key = facts.about, ["point", *facts.by_class]
+    yield f"{auc_line(facts.evaluation)}. {interval_note(facts.evaluation)}"
+    yield from coinciding_notes(facts.evaluation)
     yield facts.picture("roc", f"ROC curve on the {facts.radiographs}, with the operating points.")
     if facts.by_class:
         yield facts.table(
@@ -54,14 +51,6 @@ def served(facts: Facts) -> Iterator[Block]:
     if about["prevalence"]:
         caption = f"Predictive values at a prevalence of {100 * about['prevalence']:g}%"
         yield facts.table("points", caption, [*key, "ppv_at_prevalence", "npv_at_prevalence"])
-    aucs = facts.evaluation.tables["auc"]
-    yield table(
-        "The AUC's confidence interval by other methods",
-        aucs.assign(method=aucs["method"].map(METHODS)),
-        ["method", "auc"],
-        note="The last three treat radiographs as independent, so they are too narrow when "
-        "patients have several. They are here for comparison with published results.",
-    )
     pooled = " All labels are pooled." if about["task"] == "multilabel" else ""
     yield facts.picture("distributions", "Distribution of scores, by true class.")
     yield facts.picture("confusion", f"Confusion matrix, with row percentages.{pooled}")
@@ -87,9 +76,30 @@ def calibration(facts: Facts) -> Iterator[Block]:
         ["class", "brier"],
         note="The mean squared error of the score. 0 is perfect; always scoring 0.5 gives 0.25.",
     )
+    yield facts.table(
+        "calibration",
+        "Calibration slope, intercept and ratio",
+        [*facts.by_class, "slope", "intercept", "ratio", "note"],
+        note="Ideal values are 1, 0 and 1. A slope under 1 means that the scores are too extreme, "
+        "and over 1 too cautious. An intercept under 0, or fewer cases observed than the scores "
+        "add up to, means that the model overstates the risk.",
+    )
     yield facts.picture(
         "reliability",
         "Calibration curve, in bins of equal size. Calibrated scores lie on the diagonal.",
+    )
+
+
+def other_intervals(facts: Facts) -> Iterator[Block]:
+    aucs = facts.evaluation.tables["auc"]
+    aucs = aucs[aucs["method"].isin(METHODS)]
+    yield table(
+        "The AUC's confidence interval by other methods",
+        aucs.assign(method=aucs["method"].map(METHODS)),
+        ["method", "auc"],
+        note="These are for comparison with published results: quote the interval under "
+        "Performance. The last three treat radiographs as independent, so they are too narrow "
+        "when patients have several.",
     )
 
 
@@ -105,10 +115,11 @@ def intervals(facts: Facts) -> Iterator[Block]:
     yield (
         "An AUC's interval is Obuchowski's (1997), which is DeLong's if each patient has one "
         "radiograph. With few patients in a class, or hardly any errors, "
-        "that interval is too narrow, and a score interval (Newcombe 2006) takes its place. "
-        + HEADLINES.get(about["interval"], "")
+        "that interval is too narrow, and a score interval (Newcombe 2006) takes its place."
     )
     yield (
+        "The calibration slope, intercept and ratio have standard errors clustered by patient. The "
+        "specificity at a stated sensitivity allows for the uncertainty of its threshold. "
         f"Other intervals come from {about['replicates']:,} bootstrap replicates drawn by patient. "
         "Where fewer than ten patients are classified correctly, or wrongly, exact binomial "
         "limits widen them. In small samples intervals tend to be too wide, so one may include 0 "
