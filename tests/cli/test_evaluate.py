@@ -162,3 +162,10 @@ def test_paired_tests_and_coinciding_points_are_printed(evaluate, capsys):
 def test_a_bad_baseline_or_sensitivity_is_named(evaluate):
     assert 'no column "crp"' in evaluate(HEADER + GOOD, "--baseline", "crp")
     assert "--sensitivity is a share" in evaluate(HEADER + GOOD, "--sensitivity", "90")
+
+
+def test_the_sample_size_statement_counts_patients_not_radiographs(evaluate, tmp_path):
+    rows = "".join(f"\n{n // 3},{int(n < 30)},0.{n}" for n in range(90))
+    (row,) = evaluate("patient_id,label,score" + rows)["tables"]["sample_size"]
+    assert row["sensitivity_width"] == pytest.approx(0.9975 - 0.5550, abs=1e-4)  # 9 of 10, exact
+    assert "10 positive patients and 20 negative" in (tmp_path / "p-report.html").read_text("utf-8")

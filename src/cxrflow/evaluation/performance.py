@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cxrflow.evaluation.scored import MACRO, MOST_LIKELY, Scored
-from cxrflow.stats import roc
+from cxrflow.stats import roc, sample_size
 from cxrflow.stats.auc import class_aucs, mean_auc
 from cxrflow.stats.bootstrap import percentiles
 from cxrflow.stats.estimate import UNDEFINED, Estimate, clopper_pearson, clustered_share, wald
@@ -55,6 +55,25 @@ def class_rows(scored: Scored) -> Iterator[Row]:
         yield row | (auc or UNDEFINED).columns("auc")
     if len(scored.names) > 1:
         yield {"class": MACRO, **scored.counts, **(scored.auc or UNDEFINED).columns("auc")}
+
+
+def sample_size_rows(scored: Scored) -> Iterator[Row]:
+    """For each class, its patients, the widths that they allow, and the number for a useful one."""
+    folded, width = scored.folds is not None, sample_size.USEFUL_WIDTH
+    for name, truth in zip(scored.names, scored.truth.T, strict=True):
+        positives = len(pd.unique(scored.patients[truth]))
+        negatives = len(pd.unique(scored.patients[~truth]))
+        if positives and negatives:
+            share = positives / (positives + negatives)
+            yield {
+                "class": name,
+                "positives": positives,
+                "negatives": negatives,
+                "auc_width": sample_size.auc_width(positives, negatives, cross_validated=folded),
+                "sensitivity_width": sample_size.sensitivity_width(positives),
+                "for_auc": sample_size.patients_for_auc(width, share, cross_validated=folded),
+                "for_sensitivity": sample_size.patients_for_sensitivity(width, share),
+            }
 
 
 def point_estimates(scored: Scored, point: str) -> list[dict[str, Estimate]]:

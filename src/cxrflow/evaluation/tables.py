@@ -59,6 +59,7 @@ def evaluate(
         **makeup_tables(cohort or scored),
         "auc": [{"method": name, **one.columns("auc")} for name, one in intervals.items()],
         "classes": performance.class_rows(scored),
+        "sample_size": performance.sample_size_rows(scored),
         "points": [row for point in scored.calls for row in performance.point_rows(scored, point)],
         "confusion": performance.confusion_rows(scored),
         **subgroups,

@@ -86,6 +86,12 @@ def p_value(p: float) -> str:
 COLUMNS: dict[str, tuple[str, Style | None]] = {
     "images": ("Radiographs", COUNT),
     "patients": ("Patients", COUNT),
+    "positives": ("Positive patients", COUNT),
+    "negatives": ("Negative patients", COUNT),
+    "auc_width": ("Expected width, AUC", "{:.2f}".format),
+    "sensitivity_width": ("Expected width, sensitivity", "{:.2f}".format),
+    "for_auc": ("Patients needed, AUC", COUNT),
+    "for_sensitivity": ("Patients needed, sensitivity", COUNT),
     "age_mean": ("Mean age", TENTHS),
     "age_sd": ("SD of age", TENTHS),
     "female": ("Female", COUNT),

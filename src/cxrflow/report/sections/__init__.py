@@ -56,6 +56,7 @@ SECTIONS: dict[str, dict[str, Part]] = {
     },
     "Methods": {
         "": lambda facts: [methods(facts)] if facts.records or facts.external else [],
+        "Sample size": performance.sample_size,
         "How to read the results": performance.intervals,
     },
     "Checklists": {

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from cxrflow.evaluation.scored import MACRO
-from cxrflow.report.blocks import Block, table
+from cxrflow.report.blocks import Block, count, table
 from cxrflow.report.facts import Facts
 from cxrflow.report.macro import auc_line, coinciding_notes, interval_note, left_out_note
 from cxrflow.stats.measures import CELLS, MEASURES
+from cxrflow.stats.sample_size import PLAUSIBLE_AUC, PLAUSIBLE_SENSITIVITY, USEFUL_WIDTH
 
 RATES = ["sensitivity", "specificity", "accuracy", "precision", "npv"]
 AGREEMENT = [name for name in MEASURES if name not in RATES]
@@ -88,6 +89,27 @@ def calibration(facts: Facts) -> Iterator[Block]:
         "reliability",
         "Calibration curve, in bins of equal size. Calibrated scores lie on the diagonal.",
     )
+
+
+def sample_size(facts: Facts) -> Iterator[Block]:
+    if (rows := facts.evaluation.tables.get("sample_size")) is None:
+        return
+    row = rows.iloc[rows["for_sensitivity"].argmax()]
+    rarest = f"For the rarest class, {row['class']}, the" if facts.by_class else "The"
+    yield (
+        f"{rarest} {facts.radiographs} came from {count(row['positives'], 'positive patient')} "
+        f"and {count(row['negatives'], 'negative patient')}. "
+        f"At an assumed AUC of {PLAUSIBLE_AUC:g} "
+        f"and sensitivity of {PLAUSIBLE_SENSITIVITY:.0%}, these numbers give 95% intervals about "
+        f"{row['auc_width']:.2f} and {row['sensitivity_width']:.2f} wide. At this prevalence, a "
+        f"width of {USEFUL_WIDTH:.2f} needs {row['for_auc']:,} scored patients for the AUC and "
+        f"{row['for_sensitivity']:,} for the sensitivity (Hanley and McNeil's variance, and exact "
+        "binomial limits, with each patient counted once). This was worked out after the data were "
+        "collected: if the size was planned beforehand, the authors should say how."
+    )
+    if facts.by_class:
+        caption = f"Sample size of each class, and the patients for a width of {USEFUL_WIDTH:.2f}"
+        yield table(caption, rows, rows.columns)
 
 
 def other_intervals(facts: Facts) -> Iterator[Block]:
