@@ -192,7 +192,7 @@ def test_the_command_gives_the_studys_figures_from_its_predictions(study, capsys
     monkeypatch.setattr("cxrflow.report.figures.catalog.FIGURES", {})
     assert main(["evaluate", "out/predictions.csv", "--json"]) == 0
     printed, metrics = json.loads(capsys.readouterr().out), read_json(study.metrics)
-    del printed["tables"], metrics["validation"], metrics["Validation_AUC"]
+    del printed["about"], printed["tables"], metrics["validation"], metrics["Validation_AUC"]
     assert printed == metrics
     assert printed["patients"] == 49  # two of the 50 share a picture
 
@@ -205,6 +205,13 @@ def test_no_id_or_name_reaches_what_is_logged_or_the_report(study):
     written["card"] = model_card(report.gather(study))
     assert "readers.csv" in written
     assert not any("secret" in text for text in [page, *pictures, *written.values()])
+
+
+def test_the_clinical_baseline_is_fitted_outside_the_test_set(study):
+    evaluation = Evaluation.load(study.evaluation)
+    cohort = evaluation.tables["cohort"].query("`class` == '(all)'").set_index("split").patients
+    fitted_on = [cohort["train"] + cohort["validation"], cohort["validation"]]
+    assert evaluation.about["clinical"]["patients"] == fitted_on
 
 
 def test_the_report_has_every_section_and_asks_for_nothing_outside(study):

@@ -88,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         tables = as_json(evaluation.tables)
         about = {name: evaluation.about[name] for name in ("interval", "coinciding", "clinical")}
-        print(json.dumps(figures | about | {"tables": tables}, indent=1, allow_nan=False))
+        print(json.dumps(figures | {"about": about, "tables": tables}, indent=1, allow_nan=False))
     else:
         for point, rates in figures["operating_points"].items():
             listed = ", ".join(f"{name} {interval(one, percent)}" for name, one in rates.items())

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from cxrflow.data.splits import TEST
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.report.blocks import interval, listed
 
@@ -40,7 +41,9 @@ def interval_note(evaluation: Evaluation) -> str:
     if not (method := INTERVALS.get(evaluation.about["interval"])):
         return ""
     unit = ", with the patient as the sampling unit" * evaluation.about["has_patients"]
-    return f"The 95% interval is by {method}{unit}."
+    folded = "folds" in evaluation.about and evaluation.about["split"] != TEST
+    widened = ", widened because the folds share training patients" * folded
+    return f"The 95% interval is by {method}{unit}{widened}."
 
 
 def coinciding_notes(evaluation: Evaluation) -> list[str]:
