@@ -2,7 +2,7 @@
 #
 # `stamp` runs every time. For each stage it hashes what DVC cannot watch (the code that the stage
 # uses, files outside the study, the MLflow store), so that a change reruns only what it affects.
-# `persist` keeps finished jobs, checkpoints and patients' sides between runs, and keeps DVC's run
+# `persist` keeps finished jobs, checkpoints and patients' splits between runs, and keeps DVC's run
 # cache from answering for a stage that has to reach MLflow or the image store.
 stages:
   stamp:

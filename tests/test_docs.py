@@ -52,7 +52,7 @@ def yaml_examples():
             )
 
 
-@pytest.mark.parametrize(("example", "is_params"), yaml_examples())
+@pytest.mark.parametrize(("example", "is_params"), list(yaml_examples()))
 def test_every_yaml_example_passes_through_dvc(example, is_params, tmp_path):
     """With one stage that watches all the params that cxrflow's stages watch."""
     yaml = YAML()
@@ -72,3 +72,11 @@ def test_every_yaml_example_passes_through_dvc(example, is_params, tmp_path):
             read_params(tmp_path / "params.yaml")
         except InputError as error:  # A fragment may name a source that the recipe lacks.
             assert "is not a known key" not in str(error) and "It should" not in str(error)
+
+
+def test_the_architecture_page_names_only_files_and_tables_that_exist():
+    source, text = ROOT / "src/cxrflow", (DOCS / "architecture.md").read_text("utf-8")
+    for path in re.findall(r"`((?!tests|benchmarks)\w+/[\w/]+\.py)`", text):
+        assert (source / path).exists(), path
+    for name, path in re.findall(r"`([A-Z_]+)` in `(\w+/[\w/]+\.py)`", text):
+        assert re.search(rf"^{name}\b", (source / path).read_text("utf-8"), re.MULTILINE), name

@@ -1,4 +1,4 @@
-"""Who is in the cohort (Zhang 2021, Table 1): counts by side of the split and class."""
+"""Who is in the cohort (Zhang 2021, Table 1): counts by split and class."""
 
 import numpy as np
 import pandas as pd

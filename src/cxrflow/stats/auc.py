@@ -159,7 +159,7 @@ def _comparison(a: Auc, b: Auc, variance: float, covariance: float, freedom: flo
 def _class_auc(truth: Bools, scores: Floats, patients: Ints, present: Ints) -> Auc:
     count = len(present)
     levels, level = np.unique(scores, return_inverse=True)
-    up, down = (np.bincount(level[side], minlength=len(levels)) for side in (truth, ~truth))
+    up, down = (np.bincount(level[in_class], minlength=len(levels)) for in_class in (truth, ~truth))
     # An image's placement is the share of the other class that it beats; ties count one half.
     placements = (
         ((down.cumsum() - down / 2) / down.sum())[level[truth]],
@@ -167,9 +167,9 @@ def _class_auc(truth: Bools, scores: Floats, patients: Ints, present: Ints) -> A
     )
     value = float(placements[0].mean())
     parts, sizes = np.empty((4, count)), np.empty((1, 2))
-    for row, (side, placement) in enumerate(zip((truth, ~truth), placements, strict=True)):
-        images = np.bincount(patients[side], minlength=count)
-        deviation = np.bincount(patients[side], placement - value, count) / len(placement)
+    for row, (in_class, placement) in enumerate(zip((truth, ~truth), placements, strict=True)):
+        images = np.bincount(patients[in_class], minlength=count)
+        deviation = np.bincount(patients[in_class], placement - value, count) / len(placement)
         parts[row] = deviation * _bessel(int(np.count_nonzero(images)))
         parts[row + 2] = deviation
         sizes[0, row] = effective_patients(images)

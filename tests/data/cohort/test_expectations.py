@@ -39,10 +39,10 @@ def test_leaks_and_a_missing_class_fail_the_split_suite(cohort_of):
     )
     phase = PhaseData("main", "binary", ("x", "y"), rows, None)
     assert failed(check_split(rows, [phase], ValidateSettings())) == {
-        "No patient is on two sides": 2,
-        "Patients who may be one person are on one side": 4,
-        "No picture is on two sides": 2,
-        "Every class of phase main is on every side": 1,
+        "No patient is in two splits": 2,
+        "Patients who may be one person are in one split": 4,
+        "No picture is in two splits": 2,
+        "Every class of phase main is in every split": 1,
     }
 
 

@@ -59,10 +59,10 @@ MANIFEST = {
         "values_to_match_regex", "study_date", regex=r"^\d{4}-\d\d-\d\d$"
     ),
 }
-ON_ONE_SIDE = {
-    "patient_id": "No patient is on two sides",
-    "patient_group": "Patients who may be one person are on one side",
-    "picture": "No picture is on two sides",
+IN_ONE_SPLIT = {
+    "patient_id": "No patient is in two splits",
+    "patient_group": "Patients who may be one person are in one split",
+    "picture": "No picture is in two splits",
 }
 
 
@@ -74,16 +74,16 @@ def check_split(
     rows: pd.DataFrame, phases: Sequence[PhaseData], settings: ValidateSettings
 ) -> list[Check]:
     rows = rows.copy()
-    suite = {"Every radiograph is on a side": _expect("values_to_not_be_null", "split")}
-    for key, words in ON_ONE_SIDE.items():
+    suite = {"Every radiograph is in a split": _expect("values_to_not_be_null", "split")}
+    for key, words in IN_ONE_SPLIT.items():
         rows[words] = rows.groupby(key).split.transform("nunique")
         suite[words] = _expect("values_to_be_in_set", words, value_set=[1])
     for phase in phases:
         if phase.task != "multilabel":
-            words = f"Every class of phase {phase.name} is on every side"
+            words = f"Every class of phase {phase.name} is in every split"
             pairs = (phase.rows.label + " in " + phase.rows.split).set_axis(phase.rows.image_id)
             rows[words] = rows.image_id.map(pairs)
-            wanted = [f"{name} in {side}" for name in phase.classes for side in SPLITS]
+            wanted = [f"{name} in {split}" for name in phase.classes for split in SPLITS]
             suite[words] = _expect("distinct_values_to_contain_set", words, value_set=wanted)
     return _run(rows, suite, settings.split, "validate.split")
 

@@ -9,6 +9,7 @@ import pandas as pd
 from cxrflow.audit import gate
 from cxrflow.audit.finding import Finding
 from cxrflow.data.duplicates.training_fingerprints import TrainingFingerprints
+from cxrflow.data.splits import VALIDATION
 from cxrflow.data.store import ImageStore
 from cxrflow.evaluation.decision import scored
 from cxrflow.serving.scorer import Scorer
@@ -23,7 +24,7 @@ def against_staging(study: Study, version: str) -> Finding:
         uri = f"models:/{study.params.name}/{version}"
         staged = Scorer(download(study.tracker, uri, Path(scratch)))
     decision = read_decision(study)
-    candidate = read_served(study, "validation")
+    candidate = read_served(study, VALIDATION)
     theirs = staged.predictor.contents
     if _question(theirs.task, theirs.classes) != _question(decision.task, decision.classes):
         return gate.incomparable(version, "it has other classes")
