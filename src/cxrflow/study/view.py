@@ -93,8 +93,7 @@ class StudyView:
         """
         from cxrflow.study.predict import predict_table
 
-        paths = [files] if isinstance(files, Path | str) else files
-        return predict_table(self._study, list(map(Path, paths)), model=model)
+        return predict_table(self._study, files, model=model)
 
 
 def open_study(folder: Path | str = ".") -> StudyView:
