@@ -6,27 +6,38 @@ It ends with the run's last stage, with a stage that fails, with a command that 
 DVC; and a stage ends with the server.
 """
 
+import gc
 import os
 import signal
 import socket
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from cxrflow.digest import digest
 
 PR_SET_PDEATHSIG = 1
 WATCH_SECONDS = 0.05
 INTERRUPT = b"!"
+KILLED = 128
+"""As in a shell, the exit code of a killed stage is this plus the signal's number."""
 
 
-def run_forked(
-    stage: str, *, preload: Callable[[str], None], run: Callable[[str], int], last: str
-) -> int | None:
-    """Call `preload(stage)` in the server and `run(stage)` in a fork of it, for the exit code.
+class Work(NamedTuple):
+    preload: Callable[[str], None]
+    """Called in the server, with a stage's name."""
+    run: Callable[[str], int]
+    """Called in the fork. It returns the stage's exit code."""
+    likely_next: Mapping[str, str]
+    """By stage, another to preload for while it runs."""
+    last: str
+
+
+def run_forked(stage: str, work: Work) -> int | None:
+    """Have this run's server run a stage, and return the exit code.
 
     Returns None, having run nothing, outside DVC and on systems where a fork is not safe.
     """
@@ -41,7 +52,7 @@ def run_forked(
                 with listener:
                     if os.fork() == 0:
                         connection.close()
-                        _Server(listener, folder, dvc).serve(preload, run, last)
+                        _Server(listener, folder, dvc, work).serve()
             connection.connect(str(folder / "socket"))
         except OSError:
             return None
@@ -107,24 +118,19 @@ def _ask(connection: socket.socket, stage: str) -> int:
                 connection.send(INTERRUPT)
                 connection.recv(16)
             raise
-        if answer and int(answer) >= 0:
-            return int(answer)
-    signal.raise_signal(signal.SIGKILL)  # As the stage was, most often for lack of memory.
-    return 1
+        if answer:
+            return code if (code := int(answer)) >= 0 else KILLED - code
+    return KILLED + signal.SIGKILL  # The server is gone, and the stage with it.
 
 
 class _Server:
-    def __init__(self, listener: socket.socket, folder: Path, dvc: int) -> None:
-        self.listener, self.folder, self.dvc = listener, folder, dvc
+    def __init__(self, listener: socket.socket, folder: Path, dvc: int, work: Work) -> None:
+        self.listener, self.folder, self.dvc, self.work = listener, folder, dvc, work
         self.command: socket.socket | None = None
         self.stage_pid: int | None = None
 
-    def serve(
-        self, preload: Callable[[str], None], run: Callable[[str], int], last: str
-    ) -> NoReturn:
+    def serve(self) -> NoReturn:
         try:
-            import multiprocessing
-
             for number in (signal.SIGTERM, signal.SIGHUP):
                 if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
                     signal.signal(number, self._end)
@@ -132,26 +138,37 @@ class _Server:
             # A timer and not a thread: it works during imports, and a fork does not inherit it.
             signal.signal(signal.SIGALRM, self._watch)
             signal.setitimer(signal.ITIMER_REAL, WATCH_SECONDS, WATCH_SECONDS)
+            # Imports make many objects and little garbage, so collecting only costs time.
+            gc.disable()
             while True:
-                command, _ = self.listener.accept()
-                stage, self.command = command.recv(64).decode(), command
-                with suppress(Exception):  # The stage will meet the same error, and show it.
-                    preload(stage)
-                process = multiprocessing.get_context("fork").Process(
-                    target=self._run_stage, args=(run, stage, os.getpid())
-                )
-                process.start()
-                self.stage_pid = process.pid
-                process.join()
-                self.command = self.stage_pid = None
-                if ending := process.exitcode or stage == last:
-                    self._remove_socket()
-                command.send(str(process.exitcode).encode())
-                command.close()
-                if ending:
-                    break
+                with self.listener.accept()[0] as command:
+                    self._answer(command)
         finally:
             self._end()
+
+    def _answer(self, command: socket.socket) -> None:
+        import multiprocessing
+
+        stage, self.command = command.recv(64).decode(), command
+        self._preload(stage)
+        gc.freeze()  # Or the fork's collector would touch, and so copy, every page.
+        fork = multiprocessing.get_context("fork").Process(
+            target=self._run_stage, args=(stage, os.getpid())
+        )
+        fork.start()
+        self.stage_pid = fork.pid
+        self._preload(self.work.likely_next.get(stage, stage))
+        fork.join()
+        self.command = self.stage_pid = None
+        if fork.exitcode or stage == self.work.last:
+            self._remove_socket()
+            command.send(str(fork.exitcode).encode())
+            self._end()
+        command.send(b"0")
+
+    def _preload(self, stage: str) -> None:
+        with suppress(Exception):  # The stage will meet the same error, and show it.
+            self.work.preload(stage)
 
     def _watch(self, *_: object) -> None:
         """End if DVC or the waiting command is gone, and pass on Ctrl-C."""
@@ -176,7 +193,7 @@ class _Server:
         self._remove_socket()
         os._exit(0)
 
-    def _run_stage(self, run: Callable[[str], int], stage: str, server: int) -> None:
+    def _run_stage(self, stage: str, server: int) -> None:
         import atexit
         import ctypes
 
@@ -189,8 +206,9 @@ class _Server:
             if callable(signal.getsignal(number)):
                 signal.signal(number, signal.SIG_DFL)
         signal.signal(signal.SIGINT, _interrupt_once)
+        gc.enable()
         try:
-            sys.exit(run(stage))
+            sys.exit(self.work.run(stage))
         finally:
             atexit._run_exitfuncs()  # multiprocessing skips them; Ray and MLflow tidy up there.
 

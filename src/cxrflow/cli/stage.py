@@ -1,21 +1,30 @@
 """`cxrflow stage NAME`: what dvc.yaml and MLproject call."""
 
 import argparse
-import gc
 import importlib
 from pathlib import Path
 
 from cxrflow.cli import main
-from cxrflow.cli.fork_server import run_forked
+from cxrflow.cli.fork_server import Work, run_forked
 from cxrflow.stages import STAGES, run_stage
 
+MLFLOW = [
+    "cxrflow.tracking.store",
+    "mlflow.store.tracking.sqlalchemy_store",
+    "mlflow.store.model_registry.sqlalchemy_store",
+]
+CHECKS = ["great_expectations"]
+NETWORKS = ["cxrflow.training.workers", "timm"]
 IMPORTED_LATE = {
-    "stamp": ["cxrflow.config", "cxrflow.tracking.store", "mlflow.store.tracking.sqlalchemy_store"],
-    "validate": ["great_expectations"],
-    "split": ["great_expectations"],
-    "train": ["cxrflow.training.workers"],
+    "stamp": ["cxrflow.config", "pyarrow.dataset", *MLFLOW],
+    "validate": CHECKS,
+    "split": CHECKS,
+    "train": NETWORKS,
+    "ensemble": NETWORKS,
 }
 """Slow imports that a stage makes only as it runs, and that later stages need too."""
+LIKELY_NEXT = {"ingest": "validate", "validate": "train", "split": "train"}
+"""While a stage runs, the server has time to import for one that will most likely follow."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,12 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.own_process:
-        code = run_forked(
-            args.name, preload=_preload, run=lambda name: main(["stage", name]), last=STAGES[-1]
-        )
-        if code is not None:
-            return code
+    work = Work(_preload, lambda name: main(["stage", name]), LIKELY_NEXT, last=STAGES[-1])
+    if args.own_process and (code := run_forked(args.name, work)) is not None:
+        return code
     from cxrflow.study.layout import Study
 
     with (study := Study(Path())).alone():
@@ -37,16 +43,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _preload(stage: str) -> None:
+    """Do in the fork server what each stage would do again: import, and read cxrflow's files."""
     from cxrflow.code_digest import code_digest
+    from cxrflow.study.ownership import own_outputs
 
-    # Imports make many objects and little garbage, so collecting only costs time: here, and in
-    # each fork, which would copy every page that the collector touches.
-    gc.disable()
-    try:
-        for module in [f"cxrflow.stages.{stage}", *IMPORTED_LATE.get(stage, ())]:
-            importlib.import_module(module)
-        for name in STAGES:  # Several stages read the source for these, which is then done once.
-            code_digest(f"cxrflow.stages.{name}")
-    finally:
-        gc.freeze()
-        gc.enable()
+    for module in [f"cxrflow.stages.{stage}", *IMPORTED_LATE.get(stage, ())]:
+        importlib.import_module(module)
+    own_outputs()
+    for name in STAGES:
+        code_digest(f"cxrflow.stages.{name}")

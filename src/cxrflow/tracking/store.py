@@ -3,15 +3,19 @@
 import logging
 import os
 import shlex
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from textwrap import shorten
 from urllib.parse import quote, unquote
 
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Experiment
+from sqlalchemy import Engine, event
 
+from cxrflow.atomic import writing
 from cxrflow.errors import InputError
 from cxrflow.identity import folder_identity
 
@@ -42,6 +46,8 @@ class Tracker:
         self.name, self.uri = name, database_uri(database) if self.local else named
         if self.local and database.exists():
             _follow_move(database, artifacts.as_uri())
+        elif self.local:
+            _create(database)
         try:
             self.client = MlflowClient(self.uri, self.uri)
             experiment = self._open(artifacts.as_uri() if self.local else None)
@@ -74,6 +80,22 @@ class Tracker:
         if found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
         return found
+
+
+def _create(database: Path) -> None:
+    """Make an empty store aside, so that MLflow's migrations need not each wait for the disk."""
+
+    def do_not_wait(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA synchronous = OFF")
+
+    event.listen(Engine, "connect", do_not_wait)
+    try:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder, writing(database) as scratch:
+            uri = database_uri(made := Path(folder, database.name))
+            MlflowClient(uri, uri).search_experiments()
+            shutil.copyfile(made, scratch)
+    finally:
+        event.remove(Engine, "connect", do_not_wait)
 
 
 def _follow_move(database: Path, here: str) -> None:
