@@ -57,6 +57,13 @@ def test_editing_comments_and_docstrings_everywhere_reruns_nothing(built):
     assert built.repro() == (["stamp"], set())
 
 
+def test_editing_a_figure_reruns_only_the_report(built):
+    built.edit("report/figures/curves.py", r'"Sensitivity"', '"Share found"')
+    assert built.repro() == (["stamp", "report"], set())
+    figures = (built.study / "out/manuscript").glob("*.svg")
+    assert any("Share found" in file.read_text("utf-8") for file in figures)
+
+
 def test_editing_a_loss_retrains(built):
     before = built.weights()
     built.edit("training/losses.py", r"(F\.\w*cross_entropy\w*\()", r"-\1")

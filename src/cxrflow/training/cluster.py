@@ -4,10 +4,12 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cxrflow.code_digest import code_version
+from cxrflow.code_digest import code_digest
 from cxrflow.errors import InputError
 from cxrflow.training.task import T, Task
 
+WORK = "cxrflow.stages.train"
+"""What must be the same on every machine: all that this uses, scoring included."""
 RETRIES = 10
 """Times that a task starts again, from its last epoch, after its worker or machine is lost."""
 
@@ -41,7 +43,7 @@ def run_on_ray(address: str, tasks: Sequence[Task[T]], threads: int | None) -> I
         )
     needs = {"num_cpus": threads, "num_gpus": int("GPU" in usable[0]), "max_retries": RETRIES}
     remote: Any = ray.remote(_work).options(**needs)
-    for started in [remote.remote(task, threads, code_version()) for task in tasks]:
+    for started in [remote.remote(task, threads, code_digest(WORK)) for task in tasks]:
         try:
             yield ray.get(started)
         except ray.exceptions.RayError as error:
@@ -55,7 +57,7 @@ def run_on_ray(address: str, tasks: Sequence[Task[T]], threads: int | None) -> I
 
 
 def _work(task: Task[T], threads: int, code: str) -> T:
-    if code_version() != code:
+    if code_digest(WORK) != code:
         raise InputError("no_ray", "A Ray machine has another cxrflow. Install the same on all.")
     if not task.job.root.parent.is_dir():
         raise InputError(
