@@ -47,6 +47,7 @@ def test_it_opens_scores_as_before_and_keeps_its_split_and_its_history(tmp_path)
         return printed
 
     assert "by override: “A pilot”" in scores_as_before(study)
+    assert "Run `dvc repro`" in study.cxrflow("promote", code=1)
     assert "dvc.yaml is from another release" in study.dvc("repro", code=255)
     shutil.copy(ROOT / "dvc.yaml", study.root)
     study.dvc("repro")

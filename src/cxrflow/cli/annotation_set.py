@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from cxrflow.cli.reading_set import last_phase
+from cxrflow.data.splits import TRAIN
 from cxrflow.outputs import output_folder
 from cxrflow.study.layout import Study
 
@@ -17,8 +18,9 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.evaluation.reading_set import blind_name
 
     study = Study(Path())
-    rows = last_phase(study, args.folder).rows.query("split != 'train'")
-    files = {blind_name(row.image_id): study.root / row.path for row in rows.itertuples()}
+    rows = last_phase(study, args.folder).rows
+    held_out = rows[rows.split != TRAIN]
+    files = {blind_name(row.image_id): study.root / row.path for row in held_out.itertuples()}
     with output_folder(args.folder) as folder:
         export_for_via(files, folder)
     print(

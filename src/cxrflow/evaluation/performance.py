@@ -17,6 +17,7 @@ Row = dict[str, Any]
 
 
 def flatten(estimates: Mapping[str, Estimate]) -> Row:
+    """Each estimate as three columns: its name, and that with _low and _high."""
     return {k: v for name, one in estimates.items() for k, v in one.columns(name).items()}
 
 
@@ -49,6 +50,7 @@ def auc_intervals(scored: Scored) -> dict[str, Estimate]:
 
 
 def class_rows(scored: Scored) -> Iterator[Row]:
+    """Each class's positive radiographs, patients and AUC and, of several, their mean."""
     for name, truth, auc in zip(scored.names, scored.truth.T, scored.aucs, strict=True):
         patients = len(pd.unique(scored.patients[truth]))
         row = {"class": name, "images": int(truth.sum()), "patients": patients}
@@ -69,6 +71,7 @@ def point_estimates(scored: Scored, point: str) -> list[dict[str, Estimate]]:
 
 
 def point_rows(scored: Scored, point: str) -> Iterator[Row]:
+    """Each class's two-by-two counts and every measure, at one operating point."""
     cells = cells_of(scored.truth, scored.calls[point])
     for column, estimates in enumerate(point_estimates(scored, point)):
         row: Row = {"point": point, "class": (*scored.names, MACRO)[column]}
@@ -93,6 +96,7 @@ def confusion_rows(scored: Scored) -> Iterator[Row]:
 
 
 def roc_rows(scored: Scored) -> Iterator[Row]:
+    """The corners of each class's ROC curve, if the class has positives and negatives."""
     for name, truth, scores in zip(scored.names, scored.truth.T, scored.scores.T, strict=True):
         if truth.any() and not truth.all():
             for x, y in zip(*roc.curve(truth, scores), strict=True):

@@ -42,6 +42,7 @@ Readers = dict[str, ReaderAnswers]
 
 
 def reader_rows(scored: Scored, readers: Readers) -> Iterator[Row]:
+    """Each reader's calls against the model, by class, on the radiographs that they read."""
     for column, name in enumerate(scored.names):
         one = scored.one_class(column)
         for reader, answers in readers.items():
@@ -120,6 +121,7 @@ def reader_scores(scored: Scored, readers: Readers) -> dict[str, tuple[Ints, Flo
 
 
 def reader_auc_rows(scored: Scored, readers: Readers) -> Iterator[Row]:
+    """Each reader's AUC, with a paired test against the model on the same radiographs."""
     for reader, (images, scores) in reader_scores(scored, readers).items():
         model = scored.take(images)
         theirs = replace(model, scores=scores).aucs

@@ -65,6 +65,7 @@ def against_the_rest(scored: Scored, images: Ints) -> tuple[Auc, Auc] | None:
 
 
 def falls_short(own: Auc, rest: Auc, p_value: float) -> bool:
+    """Whether a group's AUC is significantly lower, and under `MUST_KEEP` of the rest's."""
     return p_value < 0.05 and own.value - 0.5 < MUST_KEEP * max(rest.value - 0.5, 0)
 
 
@@ -95,6 +96,7 @@ def _shown(scored: Scored, column: str) -> dict[str, Ints]:
 
 
 def subgroup_tables(scored: Scored) -> dict[str, list[Row]]:
+    """Each group's AUC and rates, and the tests between the groups of a column."""
     tables: dict[str, list[Row]] = {"subgroups": [], "subgroup_points": [], "subgroup_tests": []}
     for column, groups in groupings(scored).items():
         aucs = {}
@@ -115,6 +117,7 @@ def subgroup_tables(scored: Scored) -> dict[str, list[Row]]:
 
 
 def holm(p_values: Sequence[float]) -> Floats:
+    """The p-values adjusted for multiple tests by Holm's method, in their own order."""
     order = np.argsort(p_values)
     scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
     return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]

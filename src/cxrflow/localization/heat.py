@@ -13,7 +13,7 @@ from cxrflow.localization.precision import NO_DETECTIONS
 from cxrflow.stats.estimate import Floats
 
 GRID = 128
-"""A heat map covers the whole radiograph with this many cells a side."""
+"""A heat map covers the whole radiograph with this many rows and columns."""
 NOISE = 0.2
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 
@@ -47,8 +47,8 @@ def of_members(
     activations: Sequence[Floats], method: str, target: int, task: str, crop: Sequence[float]
 ) -> Floats:
     """The mean of the members' scaled maps, without their values under 20% (Rajaraman 2020)."""
-    placed = [place(METHODS[method](maps, target, task), crop) for maps in activations]
-    return np.mean([heat * (heat >= NOISE) for heat in placed], axis=0)
+    scaled = [place(METHODS[method](maps, target, task), crop) for maps in activations]
+    return np.mean([heat * (heat >= NOISE) for heat in scaled], axis=0)
 
 
 def boxes_of(heat: Floats, threshold: float, score: float, size: Floats) -> Floats:

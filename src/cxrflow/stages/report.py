@@ -14,7 +14,7 @@ from cxrflow.report.manuscript import write_manuscript
 from cxrflow.report.page import render
 from cxrflow.study.facts import gather
 from cxrflow.study.layout import Study
-from cxrflow.tracking.figures import log_figures
+from cxrflow.tracking.registry import log_figures
 
 
 def run(study: Study) -> None:

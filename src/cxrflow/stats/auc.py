@@ -90,6 +90,7 @@ def class_aucs(truth: Bools, scores: Floats, patients: Ints) -> list[Auc | None]
 
 
 def mean_auc(aucs: Sequence[Auc | None]) -> Auc | None:
+    """The macro mean of the classes that have an AUC; None if none has."""
     known = [one for one in aucs if one is not None]
     if len(known) < 2:
         return known[0] if known else None
@@ -119,6 +120,7 @@ def stratified_auc(truth: Bools, scores: Floats, patients: Ints, strata: Ints) -
 
 
 def paired(a: Auc, b: Auc) -> Comparison:
+    """Compare two AUCs of the same radiographs, allowing for their covariance."""
     variance = _variance(a.parts - b.parts)
     if variance == 0 and a.value != b.value:  # as with a perfect score against a constant one
         variance = _model_variance((a.value + b.value) / 2, a.sizes)

@@ -51,6 +51,7 @@ def replicate_steps(
 
 
 def replicate_aucs(truth: Bools, scores: Floats, bootstrap: Bootstrap) -> Floats:
+    """The AUC of each bootstrap replicate; NaN where one holds a single class."""
     down, up, _ = replicate_steps(truth, scores, bootstrap)
     above, area = np.zeros(bootstrap.replicates), np.zeros(bootstrap.replicates)
     for negatives, positives in zip(down, up, strict=True):

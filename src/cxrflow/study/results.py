@@ -1,5 +1,7 @@
 """What the stages after `ensemble` read of its results."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -12,6 +14,7 @@ from cxrflow.digest import digest, digest_files
 from cxrflow.errors import InputError
 from cxrflow.evaluation.decision import Decision
 from cxrflow.evaluation.predictions import as_served, unscored
+from cxrflow.evaluation.results import ABOUT
 from cxrflow.evaluation.scored import Scored
 from cxrflow.models.contents import DECISION
 from cxrflow.study.layout import Study
@@ -65,7 +68,9 @@ def params_mark(study: Study) -> str:
 
 
 def is_audited(study: Study) -> bool:
-    return study.audited.exists() and read_json(study.audited) == results_mark(study)
+    """Whether the audits are of the results on disk. Results of version 0.3.0 must be rebuilt."""
+    built = (study.scores, study.agreement / ABOUT, study.audited)
+    return all(map(Path.exists, built)) and read_json(study.audited) == results_mark(study)
 
 
 def require_audited(study: Study) -> None:

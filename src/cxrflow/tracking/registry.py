@@ -110,10 +110,20 @@ def find(client: MlflowClient, uri: str) -> ModelVersion:
 
 
 def download_evaluation(tracker: Tracker, version: ModelVersion, into: Path) -> Path:
-    """Fetch the tables and figures of an ensemble's latest evaluation in its own study."""
-    run_id = version.tags.get(EVALUATION) or str(version.run_id)
+    """Fetch the tables of an ensemble's latest evaluation in its own study."""
     into.mkdir(parents=True)
-    return Path(tracker.client.download_artifacts(run_id, "", str(into)))
+    return Path(tracker.client.download_artifacts(_evaluation_run(version), "", str(into)))
+
+
+def log_figures(tracker: Tracker, uri: str, figures: dict[str, str]) -> None:
+    """Add SVG figures, by name, to the run of an ensemble's latest evaluation."""
+    run_id = _evaluation_run(find(tracker.client, uri))
+    for name, svg in figures.items():
+        tracker.client.log_text(run_id, svg, f"{name}.svg")
+
+
+def _evaluation_run(version: ModelVersion) -> str:
+    return version.tags.get(EVALUATION) or str(version.run_id)
 
 
 def download(tracker: Tracker, uri: str, into: Path) -> Path:
