@@ -31,6 +31,9 @@ def run(name):
     print(f"{name} speaks")
     if name == "edit":
         Path(fork_server.__file__).touch()
+    if name == "workers":
+        from joblib import Parallel, delayed
+        print(Parallel(2)(delayed(abs)(each) for each in (-1, -2)))
     if name == "crash":
         raise ZeroDivisionError
     try:
@@ -120,6 +123,12 @@ def test_killing_any_process_of_a_run_ends_all_the_others(run, victim):
     os.kill(pids.get(victim, stage["pid"]), signal.SIGKILL)
     run.finish()
     assert run.dvc.returncode != 0
+
+
+def test_a_stages_workers_end_with_it_quietly(run):
+    run.start("stage workers")
+    output = run.finish()
+    assert run.dvc.returncode == 0 and "[1, 2]" in output and "leaked" not in output
 
 
 def test_ctrl_c_lets_the_stage_tidy_up_and_stops_the_run(run):

@@ -196,6 +196,7 @@ class _Server:
     def _run_stage(self, stage: str, server: int) -> None:
         import atexit
         import ctypes
+        import threading
 
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != server:
@@ -210,7 +211,10 @@ class _Server:
         try:
             sys.exit(self.work.run(stage))
         finally:
-            atexit._run_exitfuncs()  # multiprocessing skips them; Ray and MLflow tidy up there.
+            # As Python does at its exit, where joblib, Ray and MLflow stop their workers. Left to
+            # itself, multiprocessing would first wait for those workers to end.
+            threading._shutdown()  # type: ignore[attr-defined]
+            atexit._run_exitfuncs()
 
 
 def _interrupt_once(*_: object) -> NoReturn:
