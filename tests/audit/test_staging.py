@@ -20,7 +20,7 @@ def meet_gate(history, model, *failed, override=None, experiment=False, weights=
     about = {"name": "study", "model": model}
     if not history.of(Registered, **about):
         history = history.add(
-            Registered, **about, version=1, weights=weights or model, evaluation=""
+            Registered, **about, version=1, weights=f"of {weights or model}", evaluation=""
         )
     failed = [*failed, *["rollback"] * state(history).is_held(model)]
     checks = [Finding(name, name, "fail", "") for name in failed]
@@ -39,6 +39,13 @@ def test_a_rollback_holds_every_other_model_even_with_other_thresholds():
     assert state(meet_gate(history, "d")).model == "d"
     back = state(state(history).roll_back("2", NUMBERS))
     assert (back.model, back.is_held("a"), back.is_held("b")) == ("b", True, False)
+
+
+def test_a_rollback_between_two_versions_of_the_same_weights_holds():
+    history = meet_gate(meet_gate(History(), "a"), "b", weights="a")
+    history = state(history).roll_back("1", NUMBERS)
+    assert state(meet_gate(history, "b", weights="a")).model == "a"
+    assert state(meet_gate(history, "c", weights="a")).model == "c"
 
 
 def test_an_override_does_not_excuse_a_failure_found_later():

@@ -31,7 +31,8 @@ def test_a_users_file_among_the_outputs_stops_the_run_and_stays(study, name):
     file.write_text("My own work")
     study.set("train.seed=1")
     assert f"did not write out/{name}" in study.dvc("repro", code=255)
-    assert f"did not write out/{name}" in study.cxrflow("promote", code=1)
+    assert f"did not write out/{name}" in study.cxrflow("promote", "--withdraw", code=1)
+    assert study.alias() is None
     assert file.read_text() == "My own work"
 
 

@@ -27,7 +27,7 @@ class Staging:
     """For each model that has been in staging, the one that it took the place of."""
     overrides: dict[str, Staged] = field(default_factory=dict)
     held: set[str] = field(default_factory=set)
-    """Weights that a rollback has passed over."""
+    """Models that a rollback has passed over, and their weights unless it went back to those."""
 
     @classmethod
     def of(cls, history: History, name: str) -> Self:
@@ -43,7 +43,8 @@ class Staging:
         if event.by == "override":
             self.overrides[event.model] = event
         if event.by in ("rollback", "hand"):
-            self.held = set(self.weights.values()) - {self.weights.get(event.model)}
+            self.held = {*self.weights, *self.weights.values()}
+            self.held -= {event.model, self.weights.get(event.model)}
             self.replaced.setdefault(event.model, self.model)
         elif event.model != self.model:
             self.replaced[event.model] = self.model
@@ -54,7 +55,7 @@ class Staging:
         return self.replaced[model] if model == self.model else self.model
 
     def is_held(self, model: str) -> bool:
-        return self.weights[model] in self.held
+        return not self.held.isdisjoint([model, self.weights[model]])
 
     def verdicts(self, model: str, *, experiment: bool = False) -> list[Judged]:
         return self.history.of(Judged, name=self.name, model=model, experiment=experiment)

@@ -32,15 +32,16 @@ def run(args: argparse.Namespace) -> int:
         if args.withdraw or args.rollback is not None:
             print(_roll_back(study, args))
             if not is_audited(study):
-                print("Next: `dvc repro` writes the report.")
+                print("The outdated report is removed. Next: `dvc repro` writes it anew.")
                 return 0
         run_stage(study, "register")
         run_stage(study, "promote", override=reason)
         built_with = study.stamps / "params"
         if built_with.exists() and built_with.read_text() == params_mark(study):
             run_stage(study, "report")
-        else:  # It would describe params that have not run.
+        else:
             remove(study.report)
+            print("params.yaml has changes that have not run, so the outdated report is removed.")
     print("Next: `dvc repro` brings the report and dvc.lock up to date. Commit to hand this on.")
     return 0
 
@@ -48,12 +49,12 @@ def run(args: argparse.Namespace) -> int:
 def _roll_back(study: Study, args: argparse.Namespace) -> str:
     from cxrflow.study.history.files import keep_pulled_files
     from cxrflow.study.history.registry import Registry
-    from cxrflow.study.ownership import guarded
+    from cxrflow.study.ownership import keep_edits
 
-    with guarded(study, "promote"):
-        keep_pulled_files(study)
-        registry, name = Registry.open(study), study.params.name
-        version = registry.roll_back(args.rollback or None, withdraw=args.withdraw)
+    keep_edits(study)  # The report is removed, but no file of the user's may stop a rollback.
+    keep_pulled_files(study)
+    registry, name = Registry.open(study), study.params.name
+    version = registry.roll_back(args.rollback or None, withdraw=args.withdraw)
     if version:
         return f"Rolled {name} back to version {version}."
     return f"Withdrew {name}: no version is in staging. `--rollback VERSION` puts one back."

@@ -47,15 +47,16 @@ def own_outputs() -> dict[str, list[str]]:
 @contextmanager
 def guarded(study: Study, stage: str) -> Iterator[None]:
     """Stop if a user's file lies among any stage's outputs, then note what this stage writes."""
+    found, foreign = keep_edits(study)
+    if foreign:
+        more = f" and {len(foreign) - SHOWN:,} more" * (len(foreign) > SHOWN)
+        raise InputError(
+            "foreign_file",
+            f"The pipeline did not write {', '.join(foreign[:SHOWN])}{more} as found, and a run "
+            "would replace what is in that place. Move your files out of it, or delete them, and "
+            "run `dvc repro`. If you have just changed commits, run `dvc checkout`.",
+        )
     writes = own_outputs()[stage] + ["out/placed"] * (stage == "stamp")  # It migrates the split.
-    ledger: dict[str, Any] = {"files": {}, "running": []}
-    with suppress(FileNotFoundError, ValueError):
-        ledger = read_json(study.written)
-    # What a killed stage left behind is its own.
-    known = ledger["files"] | _files(study, ledger["running"])
-    found = _files(study, [out for outs in own_outputs().values() for out in outs])
-    if not found.items() <= known.items():
-        _protect(study, found, known, _locked(study))
     write_json(study.written, {"files": found, "running": writes})
     try:
         yield
@@ -63,31 +64,27 @@ def guarded(study: Study, stage: str) -> Iterator[None]:
         write_json(study.written, {"files": found | _files(study, writes), "running": []})
 
 
-def _protect(study: Study, found: Files, written: Files, locked: Files) -> None:
-    others = [
-        name for name, md5 in found.items() if md5 not in (written.get(name), locked.get(name))
-    ]
-    # The manuscript's files are there to be edited, so an edited one is the user's own work.
-    edited = [
-        name
-        for name in others
-        if (name in written or name in locked) and (study.root / name).parent != study.manuscript
-    ]
-    if foreign := sorted(set(others) - set(edited)):
-        more = f" and {len(foreign) - SHOWN:,} more" * (len(foreign) > SHOWN)
-        raise InputError(
-            "foreign_file",
-            f"cxrflow did not write {', '.join(foreign[:SHOWN])}{more} as found, and a run would "
-            "replace what is in that place. Move your files out of it, or delete them, and run "
-            "this again. If you have just changed commits, run `dvc checkout`.",
-        )
-    for name in edited:
+def keep_edits(study: Study) -> tuple[Files, list[str]]:
+    """Copy edited results to out/edited. Returns all the outputs' files, and the user's own."""
+    ledger: dict[str, Any] = {"files": {}, "running": []}
+    with suppress(FileNotFoundError, ValueError):
+        ledger = read_json(study.written)
+    # What a killed stage left behind is its own.
+    written = ledger["files"] | _files(study, ledger["running"])
+    found = _files(study, [out for outs in own_outputs().values() for out in outs])
+    locked = {} if found.items() <= written.items() else _locked(study)
+    foreign = []
+    for name, md5 in sorted(found.items() - written.items() - locked.items()):
         file = study.root / name
-        with writing(
-            copy := study.edited / f"{file.stem}-{found[name][:8]}{file.suffix}"
-        ) as scratch:
+        # The manuscript's files are there to be edited, so an edited one is the user's own work.
+        if file.parent == study.manuscript or not (name in written or name in locked):
+            foreign.append(name)
+            continue
+        copy = study.edited / f"{file.stem}-{md5[:8]}{file.suffix}"
+        with writing(copy) as scratch:
             shutil.copyfile(file, scratch)
         log.info(f"{name} has been edited, and is written anew. Your version is kept in {copy}.")
+    return found, foreign
 
 
 def _files(study: Study, outputs: Iterable[str]) -> Files:
