@@ -54,9 +54,9 @@ def shortcuts(facts: Facts) -> Iterator[Block]:
     )
     if facts.by_class:
         note += " Each row is the shortcut's worst class: one that fails, or else the highest AUC."
-    for audit, caption in SHORTCUTS.items():
+    for audit in rows["audit"].unique():
         yield table(
-            caption,
+            SHORTCUTS.get(audit, f"Predicting the label from {audit.replace('_', ' ')}"),
             worst[worst["audit"] == audit],
             ["shortcut", *facts.by_class, "auc", "model_auc", "within", "verdict"],
             note=note,
