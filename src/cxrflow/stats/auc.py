@@ -92,6 +92,7 @@ def class_aucs(truth: Bools, scores: Floats, patients: Ints) -> list[Auc | None]
 
 
 def mean_auc(aucs: Sequence[Auc | None]) -> Auc | None:
+    """The macro mean of the classes that have an AUC; None if none has."""
     known = [one for one in aucs if one is not None]
     if len(known) < 2:
         return known[0] if known else None
@@ -126,6 +127,7 @@ def inflated(one: Auc, factor: float) -> Auc:
 
 
 def paired(a: Auc, b: Auc) -> Comparison:
+    """Compare two AUCs of the same radiographs, allowing for their covariance."""
     variance = _variance(a.parts - b.parts)
     if variance == 0 and a.value != b.value:  # as with a perfect score against a constant one
         variance = model_variance((a.value + b.value) / 2, a.sizes)
@@ -168,7 +170,7 @@ def _terms(
 ) -> tuple[Floats, Floats, Floats]:
     """One class's AUC, `parts` and `sizes`, for patients numbered below `count`."""
     levels, level = np.unique(scores, return_inverse=True)
-    up, down = (np.bincount(level[side], minlength=len(levels)) for side in (truth, ~truth))
+    up, down = (np.bincount(level[in_class], minlength=len(levels)) for in_class in (truth, ~truth))
     # An image's placement is the share of the other class that it beats; ties count one half.
     placements = (
         ((down.cumsum() - down / 2) / down.sum())[level[truth]],
@@ -176,9 +178,9 @@ def _terms(
     )
     value = float(placements[0].mean())
     parts, sizes = np.empty((4, count)), np.empty((1, 2))
-    for row, (side, placement) in enumerate(zip((truth, ~truth), placements, strict=True)):
-        images = np.bincount(patients[side], minlength=count)
-        deviation = np.bincount(patients[side], placement - value, count) / len(placement)
+    for row, (in_class, placement) in enumerate(zip((truth, ~truth), placements, strict=True)):
+        images = np.bincount(patients[in_class], minlength=count)
+        deviation = np.bincount(patients[in_class], placement - value, count) / len(placement)
         parts[row] = deviation * _bessel(int(np.count_nonzero(images)))
         parts[row + 2] = deviation
         sizes[0, row] = effective_patients(images)
