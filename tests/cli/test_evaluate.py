@@ -125,3 +125,15 @@ def test_two_patient_columns_that_disagree_stop_until_one_is_chosen(evaluate):
     text = "Patient,MRN,label,score\nAl Li,1,0,0.1\nA. Li,1,0,0.2\nBo Ng,2,1,0.9\n"
     assert "--column patient_id=mrn" in evaluate(text)
     assert evaluate(text, "--column", "patient_id=MRN")["patients"] == 2
+
+
+@pytest.mark.parametrize("label", ["left effusion", "unreadable"])
+def test_a_label_that_may_not_be_negative_is_refused(evaluate, label):
+    text = f"label,score\nnormal,0.1\neffusion,0.9\n{label},0.8\n"
+    assert f'row 4: label "{label}"' in evaluate(text, "--positive", "effusion")
+
+
+def test_the_positive_class_is_asked_for_in_doubt_and_named_on_the_console(evaluate, capsys):
+    assert "--positive" in evaluate("label,score\nnormale,0.1\nnon normale,0.9\n")
+    assert main(["evaluate", "p.csv", "--positive", "non normale"]) == 0
+    assert "A high score means non normale, against normale." in capsys.readouterr().out

@@ -1,5 +1,6 @@
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 from dvc.utils.serialize import load_yaml
@@ -152,3 +153,40 @@ def test_positive_sets_one_label_against_the_rest(init, tmp_path, labels, recipe
 def test_a_recipe_whose_label_is_absent_asks(init):
     code, said = init(["normal", "tb"] * 4, "--recipe", "rajaraman2020")
     assert code == 1 and "--recipe rajaraman2020 --positive tb" in said
+
+
+def test_a_label_that_holds_the_positive_one_asks_with_a_command_that_works(init, tmp_path):
+    held = ["bronchopneumonia", "no mass, pneumonia", "pneumonia + effusion", "pneumonia - copy"]
+    rest = ["mass, no pneumonia", "normal"]
+    code, said = init([*held, *rest, "pneumonia"] * 3, "--positive", "pneumonia")
+    assert code == 1 and not (tmp_path / "study").exists()
+    assert main(shlex.split(said.splitlines()[1])[1:]) == 0
+    assert [labels for _, labels in question(tmp_path)[1]] == [rest, ["pneumonia", *held]]
+
+
+def test_words_for_unclear_are_never_negatives(init, tmp_path):
+    unclear = ["n.a.", "unklar", "poor quality", "Non-diagnostic", "not assessable", "equivocal"]
+    assert init(["normal", "tb", *unclear] * 3, "--positive", "tb")[0] == 0
+    assert question(tmp_path) == ("binary", [("normal", ["normal"]), ("tb", ["tb"])])
+
+
+def test_minus_one_beside_zero_and_one_asks_and_is_then_left_out(init, tmp_path):
+    code, said = init(["-1", "0", "1"] * 3)
+    assert code == 1 and "uncertain" in said
+    assert main(shlex.split(said.splitlines()[2])[1:]) == 0
+    assert question(tmp_path) == ("binary", [("0", ["0"]), ("1", ["1"])])
+
+
+@pytest.mark.parametrize(("wrong", "times"), [("normal.", 1), ("?normal", 5)])
+def test_a_misspelling_is_named_with_its_row(init, wrong, times):
+    _, said = init(["normal", "tb"] * 4 + [wrong] * times)
+    assert f'"{wrong}" may be another spelling of "normal" (see row 10)' in said
+
+
+@pytest.mark.parametrize("flags", [[], ["--one-image-per-patient"]])
+def test_a_column_of_repeated_ids_is_offered_and_belies_one_image_each(init, capsys, flags):
+    init(["normal", "tb"] * 4, folder="first")
+    rows = [f"xrays/{n}.png,K{7000 + n // 2},{n % 2}" for n in range(8)]
+    Path("sheet.csv").write_text("\n".join(["path,Akte,label", *rows]))
+    assert main(["init", "study", "--data", "sheet.csv", *flags]) == 1
+    assert "--column patient_id=akte" in capsys.readouterr().err

@@ -75,6 +75,8 @@ def run(args: argparse.Namespace) -> int:
         write_text(file, render(facts))
 
     figures, notes = evaluation.about["headline"], sys.stderr if args.json else sys.stdout
+    if scored.task == "binary":
+        print(f"A high score means {scored.classes[1]}, against {scored.classes[0]}.", file=notes)
     print(auc_line(evaluation), file=notes)
     if args.json:
         tables = as_json(evaluation.tables)

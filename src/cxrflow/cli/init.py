@@ -39,7 +39,8 @@ def run(args: argparse.Namespace) -> int:
     try:
         params = create_study(root, args.recipe, found, args.positive)
     except UncertainPositiveError as error:
-        commands = "".join(f"\n  {_command(args, own)}" for own in error.choices[:MOST_LISTED])
+        choices = [[own, *error.also] for own in error.choices[:MOST_LISTED]]
+        commands = "".join(f"\n  {_command(args, own)}" for own in choices)
         raise InputError(
             error.cause, f"{error} Nothing was written. Run one of:{commands}"
         ) from None
@@ -52,10 +53,11 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _command(args: argparse.Namespace, positive: str) -> str:
+def _command(args: argparse.Namespace, positive: list[str]) -> str:
     words = ["cxrflow", "init", str(args.folder), "--data", str(args.data)]
     words += ["--recipe", args.recipe] if args.recipe != "default" else []
     words += source_words(args)
     # On its own, -ve would be read as an option.
-    words += [f"--positive={positive}"] if positive.startswith("-") else ["--positive", positive]
+    for label in positive:
+        words += [f"--positive={label}"] if label.startswith("-") else ["--positive", label]
     return shlex.join(words)

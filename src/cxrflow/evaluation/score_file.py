@@ -11,6 +11,7 @@ from cxrflow.data.cohort.question import (
     find_positive,
     group_spellings,
     label_counts,
+    may_be_positive,
     name_two,
     near_miss_error,
     order_two,
@@ -18,9 +19,10 @@ from cxrflow.data.cohort.question import (
 from cxrflow.data.sheets.manifest import heading_of, headings_of
 from cxrflow.data.sheets.numbers import to_numbers
 from cxrflow.data.sheets.patient_columns import possible_patient_columns, require_one_patient_column
+from cxrflow.data.sheets.patient_ids import require_whole_ids
 from cxrflow.data.sheets.spellings import has_label, to_labels, to_patients
 from cxrflow.data.sheets.table import column_name, read_table
-from cxrflow.data.sheets.vocabulary import YES, near_misses
+from cxrflow.data.sheets.vocabulary import YES, near_misses, unclear_labels
 from cxrflow.errors import InputError
 from cxrflow.evaluation.columns import numbers, refuse, require, to_classes, to_flags
 from cxrflow.evaluation.decision import call_columns
@@ -44,7 +46,8 @@ def read_predictions(
     thresholds: Sequence[float] = (),
 ) -> tuple[Scored, dict[str, Floats]]:
     """The scored radiographs and, beside a binary `score`, other models' `score_<name>`."""
-    rows = read_table(path, expected=("image_id", "patient_id", "label", "score"))
+    expected = ("image_id", "patient_id", "label", "score")
+    rows = read_table(path, expected=expected, is_data={"label", "score"}.issubset)
     headings = {heading_of(name, rows.columns): name for name in AS_IN_SHEETS}
     if patient_column:
         require(rows, [chosen := column_name(patient_column)], path)
@@ -60,6 +63,7 @@ def read_predictions(
     if "patient_id" in rows:
         ids = rows["patient_id"]
         refuse(ids, to_patients(ids) == "", path, "missing_id", "means blank. Fill it in")
+        require_whole_ids(ids, path)
     if "image_id" in rows:
         ids = rows["image_id"]
         refuse(ids, ids.duplicated(), path, "repeated_id", "is in an earlier row. Keep one of them")
@@ -135,7 +139,10 @@ def _two_classes(
         high = find_positive([positive], groups)
         low = [label for label in counts.index if label not in high]
         for label, other in near_misses(low, high):
-            raise near_miss_error(label, other, "or make the two differ more if they are not one")
+            raise near_miss_error(label, other, rows=labels.index[has_label(labels, [label])])
+        doubtful = {*may_be_positive(low, high), *unclear_labels(low + high)} - {*high}
+        mend = "may not be negative. Give it another label, or drop the row"
+        refuse(cells, has_label(labels, doubtful), path, "unknown_label", mend)
         if len(groups) > 2:
             log.warning(f"Taken as negative (rows): {label_counts(counts[low])}.")
         return low, high

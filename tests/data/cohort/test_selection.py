@@ -47,6 +47,8 @@ def choose(cohort, **phase):
         ("-1", "1"),
         ("normal", "not normal"),
         ("non-covid", "covid-19"),
+        ("other", "covid-19"),
+        ("kein pneumothorax", "pneumothorax"),
         ("not detected", "detected"),
         ("clear", "abnormal"),
         ("covid negative", "covid positive"),
@@ -73,6 +75,11 @@ def test_by_default_the_negative_label_comes_first(cohort_of, classes):
         (("no effusion", "pneumonia"), "label"),
         (("yes", "no"), "normal"),
         (("1", "0"), "no_finding"),
+        *((pair.split("/"), "label") for pair in ("normale/non normale", "sano/no sano")),
+        *((("other", label), "label") for label in ("o.b.", "sans anomalie", "tb excluded")),
+        *((("ja", "nein"), heading) for heading in ("ohne_befund", "unauffällig")),
+        *((("1", "0"), heading) for heading in ("sin_hallazgos", "tb_excluded", "ruled_out_tb")),
+        (("1", "0"), "pneumonia_(0=yes,_1=no)"),
     ],
 )
 def test_a_phase_without_classes_asks_unless_the_positive_is_plain(cohort_of, labels, heading):
@@ -104,10 +111,15 @@ def test_every_other_label_does_not_take_one_that_may_mean_a_named_label(placed,
         choose(placed([label]), classes={"other": ["*"], named: [named]})
 
 
+def test_every_other_label_does_not_take_one_that_says_unclear(placed):
+    with pytest.raises(InputError, match="could not tell"):
+        choose(placed(["poor quality"]), classes={"other": ["*"], "covid": ["covid"]})
+
+
 @pytest.mark.parametrize("other", ["*", "normal"])
 def test_labels_that_no_class_names_are_printed(placed, capsys, other):
-    choose(placed(["indeterminate"] * 2 + ["non-covid"]), classes={"a": [other], "b": ["covid"]})
-    assert '"indeterminate" (2), "non-covid" (1)' in capsys.readouterr().out
+    choose(placed(["atelectasis"] * 2 + ["non-covid"]), classes={"a": [other], "b": ["covid"]})
+    assert '"atelectasis" (2), "non-covid" (1)' in capsys.readouterr().out
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)

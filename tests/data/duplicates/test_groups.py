@@ -40,3 +40,18 @@ def test_a_header_id_or_an_examination_joins_two_ids_unless_an_anonymiser_wrote_
     values = ["A7"] * 2 + ["B8"] * 5 + ["everyone"] * 30 + [""] * 13
     groups = cohort_of(**{column: values}).patient_group
     assert list(groups.value_counts())[:3] == [5, 2, 1]
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ("MRN 7030", "7030", "Pt no. 07030"),
+        ("7045 (follow-up)", "7045", "7045 (2)", "7045 - repeat film"),
+        ("Smith, John", "John Smith", "John Smith (repeat)"),
+    ],
+)
+def test_a_word_for_id_a_remark_or_the_order_of_a_name_parts_nobody(cohort_of, ids):
+    others = ["nih-7", "cohen-7", "7", "A7", "B7", "Case (1)", "Case (2)", "Jane Smith"]
+    others += [f"p{number}" for number in range(20)]
+    groups = cohort_of(patient_id=[*ids, *others]).patient_group
+    assert list(groups) == [min(ids)] * len(ids) + others

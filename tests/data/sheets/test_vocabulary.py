@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cxrflow.data.sheets.spellings import NO_FINDING
-from cxrflow.data.sheets.vocabulary import NO, YES, is_near_miss, is_negative_of
+from cxrflow.data.sheets.vocabulary import NO, YES, is_near_miss, is_negative_of, unclear_labels
 
 LABELS = st.sampled_from(sorted({*YES, *NO, *NO_FINDING})) | st.builds(
     str.format,
@@ -28,3 +28,8 @@ def test_no_two_labels_are_each_the_negative_of_the_other(one, other):
 )
 def test_labels_that_really_differ_are_no_near_miss(pair):
     assert not is_near_miss(*pair.split("/"))
+
+
+def test_a_denial_is_not_a_doubt():
+    labels = ["not detectable", "no lobar pneumonia", "clear", "-1", "1", "nicht beurteilbar"]
+    assert unclear_labels(labels) == ["nicht beurteilbar"]

@@ -7,17 +7,20 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cxrflow.data.cohort.phases import EVERY_OTHER_LABEL, Task
-from cxrflow.data.sheets.spellings import clean_label
+from cxrflow.data.sheets.spellings import clean_label, has_label
 from cxrflow.data.sheets.vocabulary import (
     MINUS,
     NO,
     PLUS,
     YES,
+    heading_leaves_doubt,
     heading_says_healthy,
     is_negative_of,
+    may_mean,
     near_misses,
     says_healthy,
     spelling,
+    unclear_labels,
 )
 from cxrflow.errors import InputError
 from cxrflow.suggestions import MOST_LISTED, choose_from
@@ -49,11 +52,11 @@ class Question:
 
 
 class UncertainPositiveError(InputError):
-    """The user must say which label a high score means. `choices` are the candidates."""
+    """The user must say which labels a high score means: one of `choices`, and all of `also`."""
 
-    def __init__(self, reason: str, choices: Sequence[str]) -> None:
+    def __init__(self, reason: str, choices: Sequence[str], also: Sequence[str] = ()) -> None:
         super().__init__("uncertain_positive", reason)
-        self.choices = choices
+        self.choices, self.also = choices, also
 
 
 def count_patients(rows: pd.DataFrame) -> pd.Series:
@@ -80,14 +83,29 @@ def settle_question(
     common = list(patients.index[patients >= RARE_BELOW])
     groups = group_spellings(common)
     chosen = find_positive(positive, groups)
-    _require_one_spelling(patients.index, groups, chosen)
+    _require_one_spelling(rows, patients.index, groups, chosen)
     findings = [group for group in groups if not says_healthy(group[0])]
     several = task == "multilabel" or (task is None and _has_several(rows, findings))
+    unclear = unclear_labels(common)
     if chosen:
-        rest = [label for label in common if label not in chosen]
+        rest = [label for label in common if label not in chosen + unclear]
+        if held := may_be_positive(rest, chosen):
+            raise UncertainPositiveError(
+                f"These labels (patients) would be negative, though they hold a positive one: "
+                f"{label_counts(patients[held])}. The command below makes them positive; move "
+                "any that is not to the other class in params.yaml afterwards.",
+                chosen[:1],
+                chosen[1:] + held,
+            )
         # A radiograph with the positive label and another is positive, which only "*" says.
         rest = rest if rest and not several else [EVERY_OTHER_LABEL]
         return Question("binary", name_two(rest, chosen, heading))
+    if "-1" in unclear and task != "multiclass":
+        raise UncertainPositiveError(
+            'Beside "0" and "1", the label "-1" usually means uncertain. Say which label is '
+            'positive, and "-1" is left out.',
+            ["0", "1"],
+        )
     groups = findings if several else groups
     if len(groups) < 2:
         found = f'only the label "{groups[0][0]}"' if groups else "no label"
@@ -129,12 +147,19 @@ def find_positive(positive: Sequence[str], groups: list[list[str]]) -> list[str]
     return [label for key in keys for label in by_key[key]]
 
 
+def may_be_positive(rest: list[str], positive: list[str]) -> list[str]:
+    """Those of the other labels that hold a positive one. The only other label is the negative."""
+    if len(group_spellings(rest)) < 2:
+        return []
+    return [label for label in rest if any(may_mean(label, own) for own in positive)]
+
+
 def order_two(one: list[str], other: list[str], *, heading: str) -> tuple[list[str], list[str]]:
     """The negative labels, then the positive ones, if the labels leave no doubt."""
     orders = [(a, b) for a, b in ((one, other), (other, one)) if is_negative_of(a[0], b[0])]
     choices = sorted([one[0], other[0]])
     under = ""
-    if YES.intersection(choices) and heading_says_healthy(heading):
+    if heading_leaves_doubt(heading, choices):
         orders, under = [], f' under the heading "{heading}"'
     if len(orders) != 1:
         raise UncertainPositiveError(
@@ -177,22 +202,29 @@ def label_counts(patients: pd.Series) -> str:
     return ", ".join(shown) + f" and {more:,} more" * bool(more)
 
 
-def near_miss_error(label: str, other: str, mend: str) -> InputError:
+def near_miss_error(
+    label: str, other: str, mend: str = "make the two differ more", rows: Iterable[int] = ()
+) -> InputError:
+    """`mend` is what to do if the two do differ; `rows` are the sheet's rows with the label."""
+    place = "".join(f" (see row {row})" for row in sorted(rows)[:1])
     return InputError(
         "near_miss",
-        f'The label "{label}" may be another spelling of "{other}". '
-        f"Correct it in the sheet, {mend}.",
+        f'The label "{label}" may be another spelling of "{other}"{place}. If it is, write '
+        f'"{other}" in its cells, or move its files to that folder. If not, {mend}.',
     )
 
 
 def _require_one_spelling(
-    labels: Collection[str], groups: list[list[str]], chosen: list[str]
+    rows: pd.DataFrame, labels: Collection[str], groups: list[list[str]], chosen: list[str]
 ) -> None:
     """A misspelled label would become a class of its own, join the negatives, or be lost."""
+    # The right spelling is the one that the user typed, or has no stray mark, or is commoner.
+    groups = sorted(groups, key=lambda own: (own[0] not in chosen, own[0] != own[0].strip("?.!*")))
     place = {label: number for number, group in enumerate(groups) for label in group}
     for label, other in near_misses(labels, place):
         if place.get(label, len(groups)) > place[other] and not {label, other} <= {*chosen}:
-            raise near_miss_error(label, other, "or make the two differ more if they are not one")
+            numbers = rows[has_label(rows["label"], [label])].get("row", pd.Series())
+            raise near_miss_error(label, other, rows=numbers.dropna())
 
 
 def _has_several(rows: pd.DataFrame, findings: list[list[str]]) -> bool:

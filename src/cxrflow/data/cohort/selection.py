@@ -20,7 +20,7 @@ from cxrflow.data.cohort.unnamed_labels import (
     unnamed_labels,
 )
 from cxrflow.data.sheets.spellings import has_label, labels_in
-from cxrflow.data.sheets.vocabulary import heading_says_healthy
+from cxrflow.data.sheets.vocabulary import heading_leaves_doubt
 from cxrflow.data.splits import FEWEST_PATIENTS, TEST, TRAIN, VALIDATION
 from cxrflow.errors import InputError
 from cxrflow.log import log
@@ -120,7 +120,8 @@ def _question(phase: Phase, rows: pd.DataFrame) -> Question:
         return Question("multilabel" if phase.task == "multilabel" else by_number, classes)
     development = rows[rows.split != TEST]
     headings = set(development.get("label_heading", pd.Series()).unique())
-    heading = min(filter(heading_says_healthy, headings), default="")
+    labels = labels_in(development.label)
+    heading = min((own for own in headings if heading_leaves_doubt(own, labels)), default="")
     try:
         question = settle_question(development, heading=heading, task=phase.task)
     except UncertainPositiveError as error:

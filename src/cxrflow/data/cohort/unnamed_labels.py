@@ -12,8 +12,9 @@ from cxrflow.data.cohort.question import (
     near_miss_error,
 )
 from cxrflow.data.sheets.spellings import has_label
-from cxrflow.data.sheets.vocabulary import may_mean, near_misses, says_healthy
+from cxrflow.data.sheets.vocabulary import may_mean, near_misses, says_healthy, unclear_labels
 from cxrflow.data.splits import TEST
+from cxrflow.errors import InputError
 
 
 def unnamed_labels(rows: pd.DataFrame, question: Question) -> pd.Series:
@@ -50,12 +51,20 @@ def require_no_near_miss(unnamed: list[str], classes: Classes, phase: Phase) -> 
     misses = near_misses(unnamed, named)
     if catch_all:
         misses += [(one, own) for one in unnamed for own in sorted(named) if may_mean(one, own)]
-    for label, other in misses:
-        raise near_miss_error(
-            label,
-            other,
+
+    def mend(label: str) -> str:
+        return (
             f"give it a class under `classes` of the phase {phase.name} in params.yaml, or leave "
-            f'it out under its source: `values: {{"{label}": ""}}`',
+            f'it out under its source: `values: {{"{label}": ""}}`'
+        )
+
+    for label, other in misses:
+        raise near_miss_error(label, other, mend(label))
+    for label in unclear_labels(unnamed) if catch_all else ():
+        raise InputError(
+            "unclear_label",
+            f'The label "{label}" says that the reader could not tell, and "*" would put it in '
+            f"the class {catch_all}. Either {mend(label)}.",
         )
 
 

@@ -8,7 +8,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from cxrflow.data.duplicates import find_pictures
-from cxrflow.data.sheets.patient_ids import MOST_IDS, loose, loose_by_part, without_placeholders
+from cxrflow.data.sheets.patient_ids import (
+    MOST_IDS,
+    bare,
+    loose,
+    loose_by_part,
+    without_placeholders,
+)
 from cxrflow.data.store import ImageStore
 
 NO_PICTURE = -1
@@ -53,7 +59,8 @@ def _links(rows: pd.DataFrame) -> Iterator[pd.Series]:
     accession = without_placeholders(text.accession)
     # Each hospital counts its own accessions.
     accession = (text.source + "/" + text.site + "/" + accession).where(accession != "", "")
-    for values in (loose(text.header_id), without_placeholders(text.study_uid), accession):
+    study_uid = without_placeholders(text.study_uid)
+    for values in (bare(rows.patient_id), loose(text.header_id), study_uid, accession):
         ids = rows.patient_id.groupby(values).transform("nunique")
         sexes = text.sex.where(text.sex != "").groupby(values).transform("nunique")
         many_people = (ids > LARGEST_SHARE * rows.patient_id.nunique()) | (sexes > 1)

@@ -9,8 +9,10 @@ import pandas as pd
 
 from cxrflow.data.sheets.causes import exclude
 from cxrflow.data.sheets.dates import DateOrder, to_dates
+from cxrflow.data.sheets.label_columns import require_one_label_column
 from cxrflow.data.sheets.numbers import read_numbers
-from cxrflow.data.sheets.patient_columns import require_one_patient_column
+from cxrflow.data.sheets.patient_columns import possible_patient_columns, require_one_patient_column
+from cxrflow.data.sheets.patient_ids import require_whole_ids
 from cxrflow.data.sheets.spellings import each, to_age, to_labels, to_patients, to_sex, to_view
 from cxrflow.data.sheets.table import column_name, read_table
 from cxrflow.errors import InputError
@@ -25,7 +27,8 @@ HEADINGS = {
     "accession": "accession_number accession_no accession_num acc_no acc",
     "study_uid": "study_instance_uid",
     "patient_id": "patient mrn medical_record_number subject_id subject patient_number "
-    "patient_no pat_id pid hospital_number",
+    "patient_no pat_id pid hospital_number hospital_no hosp_no medical_record_no pt_id pt_no "
+    "pat_no patient_identifier patienten_id patientennummer id_patient id_paciente",
     "label": "labels class diagnosis finding findings result test_result pcr_result pcr target",
     "vendor": "manufacturer",
     "site": "hospital institution institution_name centre center",
@@ -72,7 +75,13 @@ def read_sheet(path: Path, columns: Mapping[str, str], keys: tuple[str, ...]) ->
     """The sheet as text, with a `label` and at least one of the `keys` columns."""
     known = [name for ours, others in HEADINGS.items() for name in (ours, *others.split())]
     squeezed = [name.replace("_", "") for name in known]
-    table = read_table(path, expected=[*known, *squeezed, *columns.values()])
+
+    def is_data(headings: list[str]) -> bool:
+        present = {ours for ours, theirs in columns.items() if column_name(theirs) in headings}
+        present |= {ours for ours in HEADINGS if ours not in columns and heading_of(ours, headings)}
+        return "label" in present and not present.isdisjoint(keys)
+
+    table = read_table(path, expected=[*known, *squeezed, *columns.values()], is_data=is_data)
     found = ", ".join(table.columns[:30])
     names = _our_names(list(table.columns), columns, path)
     sheet = table.rename(columns=names)
@@ -95,10 +104,18 @@ def read_sheet(path: Path, columns: Mapping[str, str], keys: tuple[str, ...]) ->
         raise InputError("no_rows", f"{path} has a header but no rows. Export it again.")
     if "patient_id" in sheet:
         sheet = sheet.assign(patient_id=to_patients(sheet["patient_id"]))
+        require_whole_ids(sheet["patient_id"], path)
+    theirs = {ours: name for name, ours in names.items() if ours in HEADINGS}
+    heading = theirs["label"]
+
+    def candidates(ours: str) -> pd.DataFrame:
+        return table.drop(columns=[name for own, name in theirs.items() if own != ours])
+
     if "patient_id" not in columns:
-        free = table.drop(columns=[column_name(theirs) for theirs in columns.values()])
+        free = candidates("patient_id")
         require_one_patient_column(free, headings_of("patient_id", free.columns), path)
-    heading = next(theirs for theirs, ours in names.items() if ours == "label")
+    if "label" not in columns:
+        require_one_label_column(candidates("label"), heading, path)
     return sheet.assign(row=sheet.index, label_heading=heading)
 
 
@@ -137,6 +154,14 @@ def read_values(
             unreadable(name, dates.isna(), "2020-04-03")
             rows[name] = dates.fillna("")
     return rows
+
+
+def likely_patient_columns(sheet: pd.DataFrame) -> list[str]:
+    """In a sheet from `read_sheet` with no patient ids, the columns that may hold repeated ones."""
+    if "patient_id" in sheet and sheet["patient_id"].ne("").any():
+        return []
+    others = [name for name in sheet if name not in HEADINGS and not _TAKEN.fullmatch(name)]
+    return possible_patient_columns(sheet[others])
 
 
 def heading_of(ours: str, found: Collection[str]) -> str | None:

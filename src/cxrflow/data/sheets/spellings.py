@@ -13,6 +13,7 @@ import pandas as pd
 from cxrflow.data.sheets.numbers import NO_VALUE, NUMBER
 
 UNKNOWN = NO_VALUE | {"unknown", "unk", "missing", "not known", "not recorded", "not available"}
+UNKNOWN |= {"n.a.", "n.a", "n. a.", "n.k.", "k.a."}
 NO_LABEL = UNKNOWN | {
     *("todo", "tbd", "pending", "unlabelled", "unlabeled", "not done", "not tested", "not read"),
     *("invalid", "inconclusive", "cancelled", "canceled"),

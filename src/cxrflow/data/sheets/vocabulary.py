@@ -12,7 +12,10 @@ NO = MINUS | {"0", "false", "no", "n", "absent", "nein", "nee", "non"}
 SHORTEST_TYPO = 5
 """In a shorter word, one other letter makes another word: SARS and MERS, RUL and LUL."""
 
-_BEFORE = r"(?:no evidence of|negative for|without|absent|negative|neg|not|no)[ _-]+|non[ _-]*"
+_BEFORE = (
+    r"(?:no evidence of|negative for|without|absent|negative|neg|not|no"
+    r"|keine?|nicht|ohne|sans|pas de|sin|senza|sem|geen)[ _-]+|non[ _-]*"
+)
 _AFTER = r"[ _-]+(?:not detected|negative|neg|absent|free|no)| ?[-\u2212](?:ve)?"
 _NEGATED = re.compile(rf"(?:{_BEFORE})(.+)|(.+?)(?:{_AFTER})")
 _AFFIRMED = re.compile(
@@ -23,6 +26,28 @@ _HEALTH_IN_HEADING = re.compile(
     r"(?<!ab)normal|(?<!un)health|no.?finding|unremarkable"
     r"|\b(no|not|non|neg|negative|without|free|absent|clear|control|nad|ok|well|benign)\b"
 )
+_TEST_RESULT = re.compile(r"[ _-](detected|positive|pos)$|\+(ve)?$")
+# Findings by the start or the end of the word, which most European languages share.
+_FINDING = re.compile(
+    r"(abnorm|anomal|atele[ck]t|bacteri|cancer|[ck]ar[cz]ino|consolid|corona|covid|disease|effus"
+    r"|emph?ysem|empyem|fibros|fra[ck]tur|hernia|infect|infiltr|influenza|lesion|malign|metasta"
+    r"|nodul|opaci|patholog|p?neumon|sarcoid|silicos|thicken|tuber[ck]ul|tumou?r)\w*"
+    r"|\w*(thorax|megal(y|ie|ia)|edema|itis|pneumonia|osis)(?<!gnosis)"
+    r"|[mp]?tbc?|ptx|copd|ards|chf|ild|sars|mers|flu|mass|viral|ill|sick"
+)
+# Words that cannot turn a heading's or a finding's meaning round.
+_NEUTRAL = re.compile(
+    r"labels?|class|diagnosis|findings?|results?|target|y|n|yes|final|ground|truth|gt|status|test"
+    r"|pcr|rt|has|is|present|presence|of|on|cxr|left|right|lung|pleural|pulmonary|active|cov|\d+"
+)
+_UNCLEAR = re.compile(
+    r"\b(un(clear|certain|sure|readable|interpretable|determined|klar|bekannt)|indetermin\w+"
+    r"|equivocal|doubtful|fraglich|incertain|illisible|dudoso|inadequate|suboptimal|exclude"
+    r"|(poor|bad|low|insufficient) (quality|image|film)|non ?diagnostic|not sure"
+    r"|(not|non|nicht|no) (read|assess|evalu|valu|valor|interpr|beurteil|verwert)\w+"
+    r"|(cannot|can t|could not|unable to) \w+)\b"
+)
+_CLAUSES = re.compile(r"[,;/&]|\+(?= ?(?!ve\b)\w)| (?:and|with|but) ")
 
 
 def spelling(label: str) -> str:
@@ -39,6 +64,19 @@ def heading_says_healthy(heading: str) -> bool:
     return bool(_HEALTH_IN_HEADING.search(heading.replace("_", " ")))
 
 
+def heading_leaves_doubt(heading: str, labels: Collection[str]) -> bool:
+    """Whether these labels hold a yes that, under this heading, may not mean a finding."""
+    if (YES - PLUS).intersection(labels):
+        return not _only_findings(heading)
+    return bool(PLUS.intersection(labels)) and heading_says_healthy(heading)
+
+
+def unclear_labels(labels: Collection[str]) -> list[str]:
+    """The labels that say the reader could not tell. Beside 0 and 1, that is CheXpert's -1."""
+    codes = ["-1"] if {"-1", "0", "1"} <= set(labels) else []
+    return codes + [label for label in labels if _UNCLEAR.search(" ".join(_words(label)))]
+
+
 def is_negative_of(label: str, other: str) -> bool:
     """Whether, of these two labels, `label` is beyond doubt the negative one."""
     if other in YES:
@@ -50,7 +88,10 @@ def is_negative_of(label: str, other: str) -> bool:
         return says_healthy(label) and says_healthy(denied)
     stem, denied = _AFFIRMED.sub("", other), _denied(label)
     plain_negation = bool(denied) and (denied == stem or is_near_miss(denied, stem))
-    return says_healthy(label) or plain_negation or label == "other"
+    # Anything can be denied, health too, so the rest must be known for a finding.
+    is_finding = _only_findings(stem) and any(map(_FINDING.fullmatch, _words(stem)))
+    is_finding = is_finding or bool(_TEST_RESULT.search(other))
+    return says_healthy(label) or (is_finding and (plain_negation or label == "other"))
 
 
 def is_near_miss(label: str, other: str) -> bool:
@@ -72,8 +113,11 @@ def may_mean(label: str, other: str) -> bool:
     """Whether `label` holds `other`, as "probable covid-19" does, or both say healthy."""
     if says_healthy(label) and says_healthy(other):
         return True
-    holds = f" {' '.join(_words(other))} " in f" {' '.join(_words(label))} "
-    return holds and len(other) > 1 and not _denied(label)
+    # The first part of a compound ends in o: bronchopneumonia, but not abnormal.
+    held = re.compile(rf"(\b|\w{{3}}o){' '.join(_words(other))}\b")
+    affirmed = [part for part in _CLAUSES.split(label) if not _denied(part.strip())]
+    holds = held.search(" ".join(_words(" ".join(affirmed))))
+    return bool(holds and _words(other)) and len(other) > 1
 
 
 def near_misses(labels: Iterable[str], named: Collection[str]) -> list[tuple[str, str]]:
@@ -90,6 +134,12 @@ def _denied(label: str) -> str:
     """The effusion of "without effusion"; "" if the label denies nothing."""
     match = _NEGATED.fullmatch(label)
     return (match[1] or match[2]) if match else ""
+
+
+def _only_findings(text: str) -> bool:
+    """Whether no word, in any language, could deny the rest, as in "TB excluded"."""
+    known = all(_FINDING.fullmatch(word) or _NEUTRAL.fullmatch(word) for word in _words(text))
+    return known and "=" not in text
 
 
 def _words(label: str) -> list[str]:

@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 from pydantic import ValidationError
 
-from cxrflow.data.sheets.manifest import IMAGE_KEYS
+from cxrflow.data.sheets.manifest import IMAGE_KEYS, likely_patient_columns
+from cxrflow.data.sheets.patient_columns import offer_patient_columns
 from cxrflow.data.sheets.spellings import labels_in, to_labels
 from cxrflow.data.sources.importers import LAYOUTS
 from cxrflow.data.sources.importers.layout import Layout
@@ -29,7 +30,7 @@ class Suggestion:
     """A public set's usual question."""
     cohort: dict[str, Any]
     labelled: pd.DataFrame
-    """Each row's `label`, and its `patient_id` where that is known without opening the file."""
+    """Each row's `label` and `row`, and its `patient_id` if known without opening the file."""
     heading: str
     """Of the label column."""
 
@@ -92,7 +93,9 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
     joins = not source.labels or sheet.columns.isin(IMAGE_KEYS).any()
     in_sheet = joins and "patient_id" in sheet and sheet["patient_id"].ne("").any()
     if not (in_sheet or source.one_image_per_patient or _names_patients(present, source)):
-        raise InputError("no_patient", f"{found}: {no_patient_message(source)}")
+        offer = offer_patient_columns(likely_patient_columns(sheet))
+        offer = f"\nIf a column holds the patient, name it: {offer}" if "row" in sheet else ""
+        raise InputError("no_patient", f"{found}: {no_patient_message(source)}{offer}")
     classes = {
         name: kept
         for name, members in (layout.classes or {}).items()
@@ -106,7 +109,7 @@ def suggest(path: Path | str, labels: Path | str | None = None, **options: Any) 
         source.model_dump(exclude_defaults=True) | {"path": str(found), "layout": name},
         classes or None,
         dict(layout.cohort),
-        pd.DataFrame({"label": cells, "patient_id": patients}),
+        pd.DataFrame({"label": cells, "patient_id": patients, "row": rows.get("row")}),
         next(iter(rows.get("label_heading", ())), ""),
     )
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pandas as pd
@@ -18,10 +18,16 @@ __all__ = ["MAX_BYTES", "as_csv", "column_name", "read_table", "write_table"]
 _FOOTER = re.compile(r"(grand )?(totals?|sum):?|```", re.IGNORECASE)
 
 
-def read_table(path: Path | str, *, expected: Collection[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: Path | str,
+    *,
+    expected: Collection[str] = (),
+    is_data: Callable[[list[str]], bool] = lambda headings: False,
+) -> pd.DataFrame:
     """Text cells under lower-case names, indexed by the row's number as a spreadsheet shows it.
 
     The `expected` names tell the header from a title, and the data's sheet from a sheet of notes.
+    A workbook is refused if `is_data` accepts the headings of two sheets.
     """
     path = Path(path)
     if not path.is_file():
@@ -29,8 +35,10 @@ def read_table(path: Path | str, *, expected: Collection[str] = ()) -> pd.DataFr
     check_limit(path, path.stat().st_size, MAX_BYTES, "bytes")
     data = path.read_bytes()
     names = {column_name(name) for name in expected}
-    read = read_workbook if data.startswith(SIGNATURES) else read_delimited
-    cells, top = read(data, path, names)
+    if data.startswith(SIGNATURES):
+        cells, top = read_workbook(data, path, names, is_data)
+    else:
+        cells, top = read_delimited(data, path, names)
     # A spreadsheet may write thousands of empty columns after the last one in use.
     cells = cells.loc[:, cells.ne("").any() | (cells.columns == 0)]
     cells = cells.apply(as_typed).set_axis(pd.RangeIndex(1, len(cells) + 1, name="row"))

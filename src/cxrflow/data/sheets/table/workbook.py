@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from cxrflow.data.sheets.table.cells import (
     MAX_COLUMNS,
     Rows,
     check_limit,
+    column_name,
     empty,
     header_row,
     names_in,
@@ -25,7 +27,9 @@ SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_SHEET_CELLS = 20_000_000
 
 
-def read_workbook(data: bytes, path: Path, names: set[str]) -> tuple[pd.DataFrame, int]:
+def read_workbook(
+    data: bytes, path: Path, names: set[str], is_data: Callable[[list[str]], bool]
+) -> tuple[pd.DataFrame, int]:
     """Every cell of the sheet with the data, and the position of the header's row."""
     try:
         if data.startswith(b"PK"):
@@ -45,12 +49,15 @@ def read_workbook(data: bytes, path: Path, names: set[str]) -> tuple[pd.DataFram
     if not tops:
         raise empty(path)
     headers = {name: sheets[name][top] for name, top in tops.items()}
-    best = max(tops, key=lambda name: (names_in(headers[name], names), len(sheets[name])))
-    twins = [n for n in tops if headers[n] == headers[best] and len(sheets[n]) > tops[n] + 1]
-    if len(twins) > 1:
+    filled = [name for name in tops if len(sheets[name]) > tops[name] + 1]
+    usable = [name for name in filled if is_data(list(map(column_name, headers[name])))]
+    best = max(usable or tops, key=lambda name: (names_in(headers[name], names), len(sheets[name])))
+    candidates = usable or [name for name in filled if headers[name] == headers[best]]
+    if len(candidates) > 1:
         raise InputError(
             "unreadable_table",
-            f"{path}: the sheets {', '.join(twins)} have the same columns. Put their rows on one.",
+            f"{path}: the data could be on any of the sheets {', '.join(candidates)}. Put their "
+            "rows on one, or save the right one as a file of its own.",
         )
     return pd.DataFrame(sheets[best], dtype=str), tops[best]
 

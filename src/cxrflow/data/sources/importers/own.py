@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cxrflow.data.sheets.manifest import IMAGE_KEYS, read_sheet
+from cxrflow.data.sheets.manifest import IMAGE_KEYS, likely_patient_columns, read_sheet
+from cxrflow.data.sheets.patient_columns import offer_patient_columns
 from cxrflow.data.sheets.spellings import NO_LABEL
 from cxrflow.data.sources.files import as_listed, list_files, locate, locate_masks
 from cxrflow.data.sources.importers.layout import Layout
@@ -26,6 +27,13 @@ def read_labels(
     path: Path, source: Source, keys: tuple[str, ...] = (*IMAGE_KEYS, "patient_id")
 ) -> pd.DataFrame:
     sheet = read_sheet(path, source.columns, keys)
+    if source.one_image_per_patient and (likely := likely_patient_columns(sheet)):
+        raise InputError(
+            "no_patient",
+            f"{path}: several rows have the same {likely[0]}, so they may be one person's, though "
+            "one image per patient is stated. Remove that column if it is no patient id, or else "
+            f"name it: {offer_patient_columns(likely)}",
+        )
     if "mask" in sheet:
         sheet["mask"] = [locate_masks(cell, path.parent) for cell in sheet["mask"].tolist()]
     return sheet
