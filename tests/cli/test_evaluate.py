@@ -169,3 +169,15 @@ def test_the_sample_size_statement_counts_patients_not_radiographs(evaluate, tmp
     (row,) = evaluate("patient_id,label,score" + rows)["tables"]["sample_size"]
     assert row["sensitivity_width"] == pytest.approx(0.9975 - 0.5550, abs=1e-4)  # 9 of 10, exact
     assert "10 positive patients and 20 negative" in (tmp_path / "p-report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("label", ["left effusion", "unreadable"])
+def test_a_label_that_may_not_be_negative_is_refused(evaluate, label):
+    text = f"label,score\nnormal,0.1\neffusion,0.9\n{label},0.8\n"
+    assert f'row 4: label "{label}"' in evaluate(text, "--positive", "effusion")
+
+
+def test_the_positive_class_is_asked_for_in_doubt_and_named_on_the_console(evaluate, capsys):
+    assert "--positive" in evaluate("label,score\nnormale,0.1\nnon normale,0.9\n")
+    assert main(["evaluate", "p.csv", "--positive", "non normale"]) == 0
+    assert "A high score means non normale, against normale." in capsys.readouterr().out
