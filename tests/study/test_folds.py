@@ -18,6 +18,7 @@ from cxrflow.study.results import read_raw_scores, read_served
 def tested(tmp_path_factory):
     workspace = Workspace.tiny(tmp_path_factory.mktemp("folds"))
     workspace.set("+split.folds=3", "train.backbones.0.members=2", "ensemble.rules=[weighted]")
+    workspace.set("+compute.threads=2")  # On two cores, no worker has to import torch again.
     workspace.dvc("repro")
     return workspace
 

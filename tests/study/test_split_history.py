@@ -172,3 +172,12 @@ def test_turning_folds_on_keeps_the_test_set_and_added_data_changes_no_fold(root
     swap_files(root)
     sides(root, SHEET, folds=3, **SPLITS[kind])
     assert folds(root)[first.index].equals(first)
+
+
+def test_folds_in_place_of_the_validation_share_keep_the_test_set(root):
+    sides(root, SHEET[:30], validation=0.3)
+    before = sides(root, SHEET, validation=0.3)
+    outs = [{"path": "out/split.csv", "md5": file_md5(str(root / "out/split.csv"))}]
+    stage = {"outs": outs, "params": {"params.yaml": {"split": {"validation": 0.3}}}}
+    (root / "dvc.lock").write_text(yaml.safe_dump({"stages": {"split": stage}}))
+    assert sides(root, SHEET, folds=3).eq("test").equals(before.eq("test"))

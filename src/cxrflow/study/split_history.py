@@ -47,6 +47,11 @@ def load_kept(study: Study) -> pd.DataFrame | None:
 def load_history(study: Study, kept: pd.DataFrame | None) -> pd.DataFrame | None:
     """The splits drawn under today's settings. A `kept` split outranks them once it changes."""
     file = _file(study, study.params.split)
+    if not file.exists() and study.params.split.folds:
+        # Folds replace the validation share, so whoever turns them on may well remove it.
+        locked, _ = _locked(study)
+        validation = (locked or study.params.split).validation
+        file = _file(study, study.params.split.model_copy(update={"validation": validation}))
     if not file.exists():
         return None
     history = read_split(file)
@@ -78,7 +83,8 @@ def adopt_split(study: Study) -> None:
     if _is_current(_file(study, study.params.split)):
         return
     # params.yaml may have been edited since, so dvc.lock says how the split was drawn.
-    file, outs = _locked(study)
+    locked, outs = _locked(study)
+    file = locked and _file(study, locked)
     if file is None or _is_current(file):
         return
     if file.exists():
@@ -100,8 +106,9 @@ def require_unchanged(study: Study, split: Path) -> None:
     own = _file(study, study.params.split)
     if own.exists():
         return
-    file, outs = _locked(study)
-    if (_is_unpulled(study, outs) or file == own) and outs[study.split]["md5"] != _md5(split):
+    locked, outs = _locked(study)
+    is_own = locked and _file(study, locked) == own
+    if (_is_unpulled(study, outs) or is_own) and outs[study.split]["md5"] != _md5(split):
         raise InputError(
             "missing_file",
             "out/placed is missing, and a new draw would move patients from the splits that this "
@@ -118,14 +125,14 @@ def _file(study: Study, own: SplitSettings) -> Path:
     return study.placed / f"{digest(*key)}.csv"
 
 
-def _locked(study: Study) -> tuple[Path | None, dict[Path, Any]]:
-    """The history's file for the split in dvc.lock, and what that says of the stage's outputs."""
+def _locked(study: Study) -> tuple[SplitSettings | None, dict[Path, Any]]:
+    """The settings of the split in dvc.lock, and what that says of the stage's outputs."""
     lock = YAML(typ="safe").load(study.dvc_lock) if study.dvc_lock.exists() else None
     stage = (lock or {}).get("stages", {}).get("split", {})
     outs = {study.root / out["path"]: out for out in stage.get("outs", [])}
     params = stage.get("params", {}).get(study.params_file.name, {}).get("split")
     try:
-        return _file(study, SplitSettings(**params or {})) if study.split in outs else None, outs
+        return SplitSettings(**params or {}) if study.split in outs else None, outs
     except ValidationError:
         return None, outs
 

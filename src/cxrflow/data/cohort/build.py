@@ -68,8 +68,9 @@ def split_cohort(
         folds = draw_folds(data[-1].rows, before, folds=settings.folds, seed=settings.seed)
     data = tuple(replace(one, rows=pool_development(with_folds(one.rows, folds))) for one in data)
     if settings.folds:
-        require_filled(data[-1], settings.folds)
-        for one, phase in zip(data, phases, strict=True):
+        for one, phase in reversed(list(zip(data, phases, strict=True))):
+            if one.rows.fold.any():
+                require_filled(one, settings.folds)
             require_patients(one, phase, settings)
     return with_folds(mark_unused(cohort, causes, masked), folds), data
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cxrflow.data.cohort.phases import PhaseData, Task
 from cxrflow.data.cohort.stratified import assign_in_turn
-from cxrflow.data.splits import FEWEST_PATIENTS, NO_FOLD, TEST, TRAIN
+from cxrflow.data.splits import FEWEST_PATIENTS, NO_FOLD, TEST, TRAIN, VALIDATION
 from cxrflow.errors import InputError
 
 FEWEST_TESTED = 25
@@ -58,11 +58,15 @@ def pool_development(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def require_filled(phase: PhaseData, folds: int) -> None:
-    """Each fold needs a patient of every class to score, and two in the other folds to train on."""
+    """Each fold needs a patient of every class to score, and two in the other folds to train on.
+
+    An earlier phase's own patients serve in every fold.
+    """
     for what, member in phase.groups_to_count().items():
-        counts = phase.rows[member].groupby("fold").patient_group.nunique()
-        counts = counts.reindex(range(1, folds + 1), fill_value=0)
-        if counts.min() < 1 or counts.sum() - counts.max() < FEWEST_PATIENTS[TRAIN]:
+        patients = phase.rows[member].drop_duplicates("patient_group")
+        counts = patients.fold.value_counts().reindex(range(1, folds + 1), fill_value=0)
+        scored = counts.min() + (patients.split == VALIDATION).sum()
+        if not scored or (patients.split == TRAIN).sum() - counts.max() < FEWEST_PATIENTS[TRAIN]:
             fewer = (
                 f"set split.folds to {counts.sum()}, "
                 if FEWEST_FOLDS <= counts.sum() < folds
