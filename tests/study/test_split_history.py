@@ -148,7 +148,7 @@ def test_a_study_built_by_0_3_whose_split_is_missing_is_not_drawn_anew(root):
 def test_a_history_of_a_later_format_is_refused(root):
     sides(root, SHEET)
     (file,) = (root / "out/placed").iterdir()
-    read_table(file).assign(version=3).to_csv(file, index=False)
+    read_table(file).assign(version=4).to_csv(file, index=False)
     with pytest.raises(InputError, match="later cxrflow"):
         sides(root, SHEET)
 

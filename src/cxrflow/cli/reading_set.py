@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cxrflow.data.splits import TEST
+from cxrflow.data.splits import TEST, VALIDATION
 from cxrflow.errors import InputError
 from cxrflow.outputs import output_folder, require_free_folder
 from cxrflow.study.layout import Study
@@ -40,7 +40,8 @@ def run(args: argparse.Namespace) -> int:
     from cxrflow.progress import progress
 
     study = Study(Path.cwd())
-    test, seed = last_phase(study, args.folder).of_split(TEST), study.params.evaluate.seed
+    split = TEST if study.params.split.test else VALIDATION
+    test, seed = last_phase(study, args.folder).of_split(split), study.params.evaluate.seed
     chosen = choose_reading_set(test.targets, number_patients(test.rows), max(args.size, 0), seed)
     if not len(chosen):
         raise InputError("bad_option", f"--size {args.size} is less than one for each class.")
