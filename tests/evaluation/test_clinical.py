@@ -53,3 +53,8 @@ def test_columns_of_text_and_of_numbers_with_gaps_are_used_but_never_shown():
     assert (about["columns"], about["unusable"]) == (["doctor", "crp"], ["age"])
     assert "secret" not in f"{tables}{about}".lower()
     assert aucs(replace(scored, rows=rows[["crp"]]))["baseline"] > 0.7
+
+
+def test_a_useless_baseline_is_not_put_below_chance():
+    found = [aucs(cohort(seed, years=0, count=30))["baseline"] for seed in range(60)]
+    assert np.mean(found) > 0.45

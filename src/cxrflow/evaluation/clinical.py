@@ -58,6 +58,7 @@ def clinical_tables(
     if not terms:
         return {}, about
     design = np.column_stack([np.ones(len(origin)), *(t for own in terms.values() for t in own)])
+    folds = None
     if development:
         about["patients"] = [one.counts["patients"] for one in development]
         fits = [[(origin == source, origin == 0)] for source in (1, 2)]
@@ -79,17 +80,20 @@ def clinical_tables(
         }
         if scored.aucs[column] is None or len(predicted) < len(models):
             about["too_few"].append(name)
-        rows += [{"class": name} | row for row in _rows(scored.one_class(column), predicted)]
+        compared = _rows(scored.one_class(column), predicted, folds)
+        rows += [{"class": name} | row for row in compared]
     return {"clinical": rows}, about
 
 
-def _rows(scored: Scored, predicted: dict[str, Floats]) -> Iterator[Row]:
+def _rows(scored: Scored, predicted: dict[str, Floats], folds: Ints | None) -> Iterator[Row]:
     """Each regression's AUC, and that AUC minus the model's."""
     if not predicted or scored.auc is None:
         return
     yield {"name": MODEL} | scored.auc.columns("auc")
+    # Pooling the folds' scores would put a useless baseline below chance, and flatter the model.
+    rows = scored.rows if folds is None else pd.DataFrame({"fold": folds})
     for name, logits in predicted.items():
-        if auc := replace(scored, scores=logits[:, None]).auc:
+        if auc := replace(scored, scores=logits[:, None], rows=rows).auc:
             yield {"name": name} | auc.columns("auc") | paired(auc, scored.auc).columns()
 
 
@@ -109,11 +113,11 @@ def _predicted(
 
 
 def _folds(scored: Scored) -> Ints:
-    """Each radiograph's fold: by patient, with each class spread evenly."""
+    """Each radiograph's fold, from 1: by patient, with each class spread evenly."""
     _, first, patient = np.unique(scored.patients, return_index=True, return_inverse=True)
     shuffled = np.random.default_rng(scored.settings.seed).random(len(first))
     order = np.lexsort((shuffled, rarest_class(scored.targets)[first]))
-    return (np.argsort(order) % FOLDS)[patient]
+    return (np.argsort(order) % FOLDS + 1)[patient]
 
 
 def _terms(cells: pd.Series, known: Bools, patients: Ints) -> list[Floats]:

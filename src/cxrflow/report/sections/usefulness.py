@@ -83,5 +83,5 @@ def clinical(facts: Facts) -> Iterator[Block]:
         rows.assign(name=rows["name"].map(names)),
         [*facts.by_class, "name", "auc", "difference", "p"],
         headings={"name": "Predictor", "difference": "AUC minus the model's"},
-        note="The tests are paired. They leave out the variation from refitting the regressions.",
+        note="The tests are paired, and p is not adjusted for multiple comparisons.",
     )
