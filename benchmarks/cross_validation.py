@@ -197,9 +197,9 @@ OTHERS = [
     for patients, best in ((150, 0.7), (400, 0.85))
 ]
 STUDIES = {
-    "coverage": (coverage, BINARY, 400),
+    "coverage": (coverage, BINARY, 700),
     "tasks": (coverage, OTHERS, 300),
-    "served": (served, [one for one in BINARY if one.best > 0.5], 150),
+    "served": (served, [one for one in BINARY if one.best > 0.5], 300),
 }
 
 if __name__ == "__main__":

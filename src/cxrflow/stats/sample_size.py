@@ -1,7 +1,7 @@
 """How wide the 95% intervals will be, before there is a model, and the patients a width needs.
 
-A width is the upper limit minus the lower. Each patient counts as one radiograph, so further
-radiographs of a patient can only narrow an interval.
+A width is the upper limit minus the lower. Each patient counts as one radiograph.
+docs/simulation.md compares these widths with simulated ones.
 """
 
 from bisect import bisect_left
