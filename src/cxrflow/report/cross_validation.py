@@ -1,11 +1,9 @@
 """Cross-validation in words: what it is, what was chosen on it, and which AUC to quote."""
 
+from cxrflow.data.cohort.folds import FEWEST_TESTED
 from cxrflow.data.splits import TEST
 from cxrflow.report.blocks import count, interval, listed
 from cxrflow.report.facts import Facts
-
-FEWEST_TESTED = 25
-"""With fewer test patients in a class, the cross-validated AUC is the one to quote."""
 
 
 def auc_title(facts: Facts) -> str:
@@ -33,7 +31,7 @@ def choices(facts: Facts) -> list[str]:
 
 def optimism(facts: Facts) -> str:
     if not (chosen := choices(facts)):
-        return "This run chose neither hyperparameters nor networks on these patients' results."
+        return "This run did not use these results to choose its networks or their settings."
     return (
         f"The cross-validated results are optimistic: they also served to choose {listed(chosen)}."
     )

@@ -88,10 +88,10 @@ def _split(facts: Facts) -> Iterator[str]:
     if not facts.without_test:
         yield f"Patients were divided, {how}, into {listed(splits)} sets."
     if facts.folds:
+        who = "All patients were" if facts.without_test else "The cross-validation set was"
         yield (
-            f"{'All patients were' if facts.without_test else 'The former was'} divided into "
-            f"{facts.folds} folds, stratified by class, and each fold was scored by networks "
-            f"trained on the other {facts.folds - 1}."
+            f"{who} divided into {facts.folds} folds, stratified by class, and each fold was "
+            f"scored by networks trained on the other {facts.folds - 1}."
         )
     unit = "fold" if facts.without_test else "set and one fold" if facts.folds else "set"
     yield f"Patients who shared an image or an identifier were kept in one {unit} throughout."
@@ -241,7 +241,10 @@ def _analysis(facts: Facts) -> Iterator[str]:
     elif facts.sealed:
         yield "The test set stayed sealed, so all results are from validation data and optimistic."
     if facts.folds:
-        yield "The cross-validated AUC compared radiographs within each fold."
+        yield (
+            "The cross-validated AUC compared radiographs within each fold, and its interval was "
+            "widened because the folds share training patients."
+        )
         if cross_validation.choices(facts):
             yield cross_validation.optimism(facts)
     if not facts.sealed and (used := facts.reuse):
