@@ -20,6 +20,7 @@ REFUSE, ACCEPT = "gate.min_auc=0.99", "gate.min_auc=0"
 def first(tmp_path_factory):
     """Version 1 is in staging, and committed."""
     study = Workspace.tiny(tmp_path_factory.mktemp("history"))
+    study.set(f"data.sources.phantoms.path='{study.root.parent}/data/manifest.csv'")
     study.dvc("repro")
     assert study.json("promotion.json")["promoted"]
     study.commit()
@@ -40,7 +41,7 @@ def agreed(study):
     """The version in staging, once all four are seen to name the same."""
     promotion, alias = study.json("promotion.json"), study.alias()
     assert promotion["staging"] == alias
-    assert html.escape(promotion["reason"]) in study.report
+    assert promotion["reason"] in html.unescape(study.report)
     assert ("Promoted to staging" in study.report) == promotion["promoted"]
     if promotion["promoted"]:
         assert promotion["version"] == alias
