@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pydicom
 from dvc.utils.hydra import apply_overrides
+from measuring import SINGLE_SPLIT
 
 from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.data.sources.layouts import suggest
@@ -89,7 +90,9 @@ def run(kind: str, seed: int, work: Path) -> bool:
         create_study(root, "default", suggest(data / "manifest.csv"))
         start = f"'models:/clean-{seed}-mobilenet_v2-01/1?study=../clean-{seed}'"
         leak = [f"+phases.0.start={start}", "split.seed=1"] if kind == "leak" else []
-        apply_overrides(root / "params.yaml", [*OVERRIDES, f"+train.seed={seed}", *leak])
+        apply_overrides(
+            root / "params.yaml", [*SINGLE_SPLIT, *OVERRIDES, f"+train.seed={seed}", *leak]
+        )
     study = Study(root)
     with (root / "log.txt").open("w") as log, contextlib.redirect_stdout(log):
         for stage in STAGES:

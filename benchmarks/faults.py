@@ -22,7 +22,7 @@ from pathlib import Path
 
 import psutil
 from dvc.utils.hydra import apply_overrides
-from measuring import measure
+from measuring import SINGLE_SPLIT, measure
 
 from cxrflow.atomic import read_json, remove
 from cxrflow.data.phantoms import draw_phantoms
@@ -56,7 +56,7 @@ class Trial:
         subprocess.run(
             ["cxrflow", "init", self.root, "--data", data], check=True, capture_output=True
         )
-        apply_overrides(self.root / "params.yaml", OVERRIDES)
+        apply_overrides(self.root / "params.yaml", SINGLE_SPLIT + OVERRIDES)
 
     def start(self, *command: str) -> subprocess.Popen:
         return subprocess.Popen(

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from dvc.utils.hydra import apply_overrides
-from measuring import measure
+from measuring import SINGLE_SPLIT, measure
 
 from cxrflow.atomic import remove
 from cxrflow.data.cohort.phases import read_phase, write_phase
@@ -51,7 +51,7 @@ def time_everything(images: int, repeated: int, work: Path) -> dict[str, float]:
         return measure(list(map(str, words)), folder, show=False).seconds
 
     times = {"cxrflow init": seconds("cxrflow", "init", study.root, "--data", data)}
-    apply_overrides(study.params_file, OVERRIDES)
+    apply_overrides(study.params_file, SINGLE_SPLIT + OVERRIDES)
     run = measure(["dvc", "repro"], study.root)
     times |= run.stages | {"whole study": run.seconds, "peak memory, GB": run.memory}
     times["dvc repro, nothing to do"] = seconds("dvc", "repro")

@@ -16,6 +16,10 @@ import psutil
 
 PR_SET_CHILD_SUBREAPER = 36
 
+# The default recipe with one validation set and four members, as most figures in docs/ have it.
+SINGLE_SPLIT = ["++split.folds=null", "split.test=0.2", "++split.validation=0.1"]
+SINGLE_SPLIT += ["train.backbones.0.members=4", "train.fit.epochs=6", "train.fit.budget=16000"]
+
 
 @dataclass
 class Run:

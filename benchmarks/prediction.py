@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import pandas as pd
 from dvc.utils.hydra import apply_overrides
+from measuring import SINGLE_SPLIT
 from time_to_auc import write_manifest
 
 from cxrflow import read_radiograph
@@ -59,7 +60,7 @@ def run(data: Path, work: Path) -> None:
     rows.assign(path=files).to_csv(work / "manifest.csv", index=False)
     study = Study(work / "study")
     timed(["cxrflow", "init", study.root, "--data", "manifest.csv"], work)
-    apply_overrides(study.params_file, ["train.fit.epochs=2"])
+    apply_overrides(study.params_file, [*SINGLE_SPLIT, "train.fit.epochs=2"])
     timed(["dvc", "repro", "register"], study.root)
 
     script, count = (

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import pandas as pd
 from dvc.utils.hydra import apply_overrides
-from measuring import Run, measure
+from measuring import SINGLE_SPLIT, Run, measure
 from study import folders
 
 RADIOGRAPHS = 600
@@ -63,7 +63,8 @@ def build(source: Path, data: Path, study: Path) -> dict[str, float]:
     shutil.rmtree(study, ignore_errors=True)
     init = [sys.executable, "-m", "cxrflow", "init", study, "--data", data]
     subprocess.run(init, check=True, stdout=subprocess.DEVNULL)
-    apply_overrides(study / "params.yaml", OVERRIDES)
+    has_folds = "folds:" in (study / "params.yaml").read_text()
+    apply_overrides(study / "params.yaml", SINGLE_SPLIT * has_folds + OVERRIDES)
     run = measure(["dvc", "repro"], study, show=False)
     training = training_seconds(run)
     return run.stages | {

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 from dvc.utils.hydra import apply_overrides
-from measuring import measure
+from measuring import SINGLE_SPLIT, measure
 from ruamel.yaml import YAML
 
 from cxrflow.atomic import write_json
@@ -33,7 +33,10 @@ def build(name: str, data: Path, work: Path) -> Study:
         init = ["cxrflow", "init", study.root, "--data", plan["data"]]
         subprocess.run([*init, "--recipe", plan.get("recipe", "default")], check=True)
         # As `dvc exp run -S` does.
-        apply_overrides(study.params_file, [*plan.get("set", []), "++compute.threads=1"])
+        apply_overrides(
+            study.params_file,
+            [*SINGLE_SPLIT * ("recipe" not in plan), *plan.get("set", []), "++compute.threads=1"],
+        )
     run = measure(["dvc", "repro"], study.root)
     if not (study.root / COST).exists():
         write_json(study.root / COST, {"minutes": run.computing / 60, "memory": run.memory})

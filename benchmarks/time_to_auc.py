@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from dvc.utils.hydra import apply_overrides
+from measuring import SINGLE_SPLIT
 
 from cxrflow.atomic import remove
 from cxrflow.data.cohort.phases import read_phase
@@ -47,7 +48,9 @@ def ours(manifest: Path, folder: Path, seed: int) -> tuple[dict[str, float], flo
     """When each member was done, and when the ensemble was, in seconds."""
     remove(folder)
     subprocess.run(["cxrflow", "init", folder, "--data", manifest], check=True, capture_output=True)
-    apply_overrides(folder / "params.yaml", ["split.validation=0.2", f"+train.seed={seed}"])
+    apply_overrides(
+        folder / "params.yaml", [*SINGLE_SPLIT, "split.validation=0.2", f"+train.seed={seed}"]
+    )
     start, done = time.monotonic(), {}
     with subprocess.Popen(
         ["dvc", "repro", "ensemble"], cwd=folder, stdout=subprocess.PIPE, text=True

@@ -125,6 +125,8 @@ def threshold_rows(decision: Decision) -> Iterator[Row]:
                 rule = FIXED
             elif name in decision.unfitted:
                 rule = "not fitted: the validation data lack positives or negatives"
+            elif decision.without_fold:
+                rule = f"aimed at a {kind} of {100 * target:g}%, from out-of-fold scores"
             else:
                 rule = f"{kind} of at least {100 * target:g}% on validation data"
             yield {"point": point, "class": name, "rule": rule, "threshold": threshold}
@@ -132,11 +134,11 @@ def threshold_rows(decision: Decision) -> Iterator[Row]:
 
 def calibration_note(decision: Decision) -> str:
     if decision.calibration is None:
-        return "The served score is the ensemble's own; no calibration was fitted."
+        return "The final score is the ensemble's own; no calibration was fitted."
     shares = decision.calibration.prevalence
     names = decision.classes[-len(shares) :]
     listed = ", ".join(f"{name} {share:.1%}" for name, share in zip(names, shares, strict=True))
     return (
-        "The served score was calibrated on validation data, and reads as a probability at this "
+        "The final score was calibrated on validation data, and reads as a probability at this "
         f"prevalence: {listed}. At any other, the reliability curve leaves the diagonal."
     )

@@ -40,6 +40,6 @@ def blocks(localization: Evaluation) -> Iterator[Block]:
             ["name", *FIGURES],
             note="mAP is the mean over ten IoU thresholds from 0.1 to 0.7. A hit is a boxed "
             "radiograph whose hottest point lies in a box. Called means positive at the "
-            "served ensemble's first operating point, so every row has the same radiographs.",
+            "final model's first operating point, so every row has the same radiographs.",
         )
     yield from precision(tables, SERVED)

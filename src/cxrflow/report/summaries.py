@@ -23,7 +23,7 @@ def map_verdicts(models: pd.DataFrame) -> Iterator[str]:
         elif served["map_low"] > blind["map"]:
             verdict = "beats"
         yield (
-            f"Against {against}, the served ensemble's mAP of {interval(estimate)} {verdict} the "
+            f"Against {against}, the final model's mAP of {interval(estimate)} {verdict} the "
             f"{FIGURE(blind['map'])} of a map that ignores the image ({blind['name']})."
         )
 

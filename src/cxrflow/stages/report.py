@@ -49,5 +49,5 @@ def _overlays(study: Study) -> Picture | None:
     """The localize stage draws this sheet only if the params let radiographs into the report."""
     if not (study.params.localize.overlays_in_report and study.overlays.exists()):
         return None
-    caption = "The served ensemble's heat map and boxes, with the readers', on a random sample."
+    caption = "The final model's heat map and boxes, with the readers', on a random sample."
     return Picture(caption, study.overlays.read_text("utf-8"))

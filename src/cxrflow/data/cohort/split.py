@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from cxrflow.data.cohort.phases import EVERY_OTHER_LABEL
 from cxrflow.data.cohort.split_history import earlier_splits
@@ -25,6 +25,7 @@ SPELLINGS = {
     **dict.fromkeys(["validation", "val", "valid", "dev"], VALIDATION),
     **dict.fromkeys(["test", "testing"], TEST),
 }
+TEST_SHARE = 0.2
 EXCLUSIONS = {
     "on_two_sides": "Its patient, or one who may be the same, is also in validation or test",
     "held_out": "Due for test, but its patient is kept in another split",
@@ -35,8 +36,8 @@ EXCLUSIONS = {
 class SplitSettings(Section):
     kind: Literal["patient", "vendor", "site", "date", "column"] = "patient"
     """What decides who is tested: chance, `hold_out` (vendor, site), `test_from` or `column`."""
-    test: float = Field(0.2, ge=0, lt=1)
-    """The share of patients drawn for test. 0, with `folds`, cross-validates everyone."""
+    test: float = Field(TEST_SHARE, ge=0, lt=1)
+    """The share of patients drawn for test. With kind patient, 0 cross-validates everyone."""
     folds: int | None = Field(None, ge=2, le=20)
     """Cross-validate the last phase's patients outside the test set, in this many folds."""
     validation: float = Field(0.1, ge=0, lt=1)
@@ -58,15 +59,20 @@ class SplitSettings(Section):
     keep: str | None = None
     """A copy of an out/split.csv, such as another study's, whose patients stay where they were."""
 
+    @field_validator("test")
+    @classmethod
+    def _other_kinds_always_test(cls, share: float, info: ValidationInfo) -> float:
+        """They name their test patients, and draw by this share only for earlier phases."""
+        return share if share or info.data.get("kind") == "patient" else TEST_SHARE
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if self.test + self.validation >= 1:
             raise ValueError("test and validation together leave no patients to train on")
         if not self.test and not self.folds:
             raise ValueError("test: 0 leaves nothing to evaluate on without folds. Add folds: 5")
-        if not self.test and (self.kind != "patient" or self.annotated_to_test):
-            other = "annotated_to_test" if self.annotated_to_test else f"kind: {self.kind}"
-            raise ValueError(f"test: 0 tests nobody, but {other} does. Remove one of the two")
+        if not self.test and self.annotated_to_test:
+            raise ValueError("test: 0 tests nobody, but annotated_to_test does. Remove one of them")
         uses = {"hold_out": ("vendor", "site"), "test_from": ("date",), "column": ("column",)}
         for name, kinds in uses.items():
             if self.kind in kinds and getattr(self, name) is None:

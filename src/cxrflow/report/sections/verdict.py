@@ -7,7 +7,7 @@ from cxrflow.report import cross_validation
 from cxrflow.report.blocks import Banner, Block, Glance, Heading, Tone, count, interval, listed
 from cxrflow.report.facts import Facts
 from cxrflow.report.history import IN_STAGING, earlier_attempts
-from cxrflow.report.macro import averaged_classes, left_out_note, share_averaged
+from cxrflow.report.macro import averaged_classes, coinciding_notes, left_out_note, share_averaged
 from cxrflow.report.phrases import both_rates
 from cxrflow.report.sections import external
 
@@ -146,6 +146,7 @@ def _headline(facts: Facts) -> Banner:
             f"{both_rates(rates)}."
             for point, rates in figures["operating_points"].items()
         ]
+        lines += coinciding_notes(facts.evaluation)
     if facts.failed:
         lines.insert(0, "An audit failed, so these results may not hold for other patients.")
     title = f"{name[0].upper()}{name[1:]} {interval(figures['auc'])}"
