@@ -11,7 +11,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-LONGEST = ("test_history.py", "test_study.py", "test_manual.py", "test_cluster.py", "test_stamp.py")
+LONGEST = (
+    "test_folds.py",
+    "test_stamp.py",
+    "test_history.py",
+    "test_study.py",
+    "test_manual.py",
+    "test_cluster.py",
+    "test_stamp.py",
+)
 
 
 @pytest.fixture(scope="session")

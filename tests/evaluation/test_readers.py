@@ -5,7 +5,7 @@ from pytest import approx
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from cxrflow import InputError
-from cxrflow.evaluation.calls import read_calls
+from cxrflow.evaluation.files.calls import read_calls
 from cxrflow.evaluation.readers import (
     against_model,
     kappa_rows,

@@ -1,7 +1,7 @@
 import pytest
 
 from cxrflow.errors import InputError
-from cxrflow.evaluation.score_file import read_predictions
+from cxrflow.evaluation.files.score_file import read_predictions
 from cxrflow.evaluation.settings import EvaluateSettings
 
 

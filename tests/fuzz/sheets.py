@@ -12,8 +12,8 @@ from mutations import WORDS, as_text, few, sometimes_bytes, spoil_rows
 
 from cxrflow.data.sheets.manifest import HEADINGS, read_manifest
 from cxrflow.data.sheets.table import read_table
-from cxrflow.evaluation.calls import read_calls
-from cxrflow.evaluation.score_file import read_predictions
+from cxrflow.evaluation.files.calls import read_calls
+from cxrflow.evaluation.files.score_file import read_predictions
 from cxrflow.evaluation.scored import Scored
 from cxrflow.evaluation.settings import EvaluateSettings
 

@@ -1,12 +1,16 @@
 """One tiny study with folds, through DVC: with a test set, and then without."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from workspace import Workspace
 
+from cxrflow import open_study
 from cxrflow.data.splits import VALIDATION
 from cxrflow.data.store import ImageStore
+from cxrflow.digest import digest_files
 from cxrflow.records import read_records
 from cxrflow.serving.scorer import Scorer
 from cxrflow.study.layout import Study
@@ -74,3 +78,25 @@ def test_without_a_test_set_the_cross_validated_auc_leads(untested):
     assert (about["split"], about["optimistic"]) == ("cross-validation", [])
     assert pd.read_csv(untested / "out/predictions.csv").empty
     assert len(pd.read_csv(untested / "out/cross_validation.csv")) == len(split)
+    view = open_study(untested.root)
+    assert view.predictions.empty and len(view.cross_validation) == len(split)
+    printed = untested.cxrflow("evaluate", "out/cross_validation.csv", "--json")
+    figures, _ = json.JSONDecoder().raw_decode(printed[printed.index("{") :])
+    assert figures["auc"] == pytest.approx(metrics["auc"])
+
+
+def test_changing_test_labels_changes_no_model(tested):
+    study, split = (
+        tested.copy(tested.root.with_name("changed")),
+        pd.read_csv(tested / "out/split.csv"),
+    )
+    sheet = pd.read_csv(study / "../data/manifest.csv")
+    in_test = sheet.path.isin(split.image_id[split.split == "test"])
+    swapped = sheet.label.map({"normal": "viral", "viral": "normal", "bacterial": "normal"})
+    sheet.assign(label=swapped.where(in_test, sheet.label)).to_csv(study / "../data/changed.csv")
+    study.set("data.sources.phantoms.path=../data/changed.csv")
+    study.dvc("repro", "evaluate")
+    assert digest_files(study / "out/ensemble/model") == digest_files(tested / "out/ensemble/model")
+    before, after = (each.json("metrics.json") for each in (tested, study))
+    assert after["cross_validation"] == before["cross_validation"]
+    assert after["auc"]["value"] == pytest.approx(1 - before["auc"]["value"])

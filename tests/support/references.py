@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cxrflow.evaluation.score_file import read_predictions
+from cxrflow.evaluation.files.score_file import read_predictions
 from cxrflow.evaluation.scored import Scored
 from cxrflow.evaluation.settings import EvaluateSettings
 

@@ -37,11 +37,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from cxrflow.atomic import write_text
-    from cxrflow.evaluation.calls import read_calls
-    from cxrflow.evaluation.columns import require
     from cxrflow.evaluation.comparison import comparison_tables
+    from cxrflow.evaluation.files.calls import read_calls
+    from cxrflow.evaluation.files.columns import require
+    from cxrflow.evaluation.files.score_file import read_predictions
     from cxrflow.evaluation.results import as_json
-    from cxrflow.evaluation.score_file import read_predictions
     from cxrflow.evaluation.tables import evaluate
     from cxrflow.report.blocks import interval, percent
     from cxrflow.report.facts import Facts

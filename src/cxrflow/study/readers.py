@@ -7,7 +7,7 @@ from typing import TypeVar
 import pandas as pd
 
 from cxrflow.data.annotations.gather import gather
-from cxrflow.evaluation.calls import read_calls
+from cxrflow.evaluation.files.calls import read_calls
 from cxrflow.evaluation.readers import Readers
 from cxrflow.evaluation.reading_set import blind_name
 from cxrflow.evaluation.scored import Scored

@@ -84,7 +84,7 @@ def adopt_split(study: Study) -> None:
         return
     # params.yaml may have been edited since, so dvc.lock says how the split was drawn.
     locked, outs = _locked(study)
-    file = locked and _file(study, locked)
+    file = _file(study, locked) if locked else None
     if file is None or _is_current(file):
         return
     if file.exists():

@@ -9,6 +9,7 @@ import pandas as pd
 from cxrflow.atomic import read_json
 from cxrflow.audit.history import Registered
 from cxrflow.config import Params
+from cxrflow.data.sheets.table.cells import as_typed
 from cxrflow.errors import InputError
 from cxrflow.study.layout import Study
 
@@ -41,14 +42,12 @@ class StudyView:
     @property
     def predictions(self) -> pd.DataFrame:
         """A row for each test radiograph, as in out/predictions.csv; none while it is sealed."""
-        from cxrflow.data.sheets.table.cells import as_typed
+        return _read_scores(self._study.predictions)
 
-        table = pd.read_csv(
-            _built(self._study.predictions),
-            converters=dict.fromkeys(TEXT, str),
-            float_precision="round_trip",
-        )
-        return table.assign(**table.select_dtypes("string").apply(as_typed))
+    @property
+    def cross_validation(self) -> pd.DataFrame:
+        """The out-of-fold scores, with each one's `fold`; no rows in a study without folds."""
+        return _read_scores(self._study.cross_validation)
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -101,6 +100,13 @@ def open_study(folder: Path | str = ".") -> StudyView:
     view = StudyView(Path(folder))
     _ = view.params
     return view
+
+
+def _read_scores(file: Path) -> pd.DataFrame:
+    table = pd.read_csv(
+        _built(file), converters=dict.fromkeys(TEXT, str), float_precision="round_trip"
+    )
+    return table.assign(**table.select_dtypes("string").apply(as_typed))
 
 
 def _built(file: Path) -> Path:

@@ -70,7 +70,7 @@ def _tripod_items(facts: Facts) -> Iterator[Item]:
         yield "13", "Unequal classes", "A weighted loss; Methods" if weighted else "No weighting"
     yield "14", "Fairness", _subgroups(facts, "sex", "age")
     yield "15", "Scores and thresholds", "Performance"
-    yield "16, 20c", "How the test data differ from the training data", _differences(facts)
+    yield "16, 20c", "How the evaluated and the training data differ", _differences(facts)
     yield "20a", "Flow of patients", "Cohort flow"
     yield "20b, 21", "Patients and cases in each set", "Cohort"
     yield "23a", "Results with intervals", _results(facts)

@@ -24,8 +24,8 @@ from cxrflow.data.sheets.spellings import has_label, to_labels, to_patients
 from cxrflow.data.sheets.table import column_name, read_table
 from cxrflow.data.sheets.vocabulary import YES, near_misses, unclear_labels
 from cxrflow.errors import InputError
-from cxrflow.evaluation.columns import numbers, refuse, require, to_classes, to_flags
 from cxrflow.evaluation.decision import call_columns
+from cxrflow.evaluation.files.columns import numbers, refuse, require, to_classes, to_flags
 from cxrflow.evaluation.scored import MOST_LIKELY, Scored, likeliest, number_patients
 from cxrflow.evaluation.settings import EvaluateSettings
 from cxrflow.evaluation.subgroups import STANDARD
@@ -71,6 +71,9 @@ def read_predictions(
         refuse(ids, ids.duplicated(), path, "repeated_id", "is in an earlier row. Keep one of them")
     if "age" in rows:
         rows["age"] = to_numbers(rows["age"], path)
+    if "patient_group" in rows and "fold" in rows:
+        # A study's cross_validation.csv. Pooled over its folds, the interval would be too narrow.
+        rows["fold"] = numbers(rows["fold"], path).astype(int)
     named = [name.removeprefix("score_") for name in rows if name.startswith("score_")]
     if len(named) > MOST_CLASSES:
         raise InputError("too_large", f"{path} has more than {MOST_CLASSES} columns of scores.")

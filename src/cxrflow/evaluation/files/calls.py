@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from cxrflow.data.sheets.table import read_table
-from cxrflow.evaluation.columns import numbers, refuse, require, to_classes, to_flags
+from cxrflow.evaluation.files.columns import numbers, refuse, require, to_classes, to_flags
 from cxrflow.evaluation.readers import ReaderAnswers, Readers
 from cxrflow.evaluation.reading_set import BLIND, blind_name
 from cxrflow.evaluation.scored import Scored

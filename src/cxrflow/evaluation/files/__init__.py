@@ -1,0 +1,1 @@
+"""Readers of users' tables of scores and of readers' calls."""
