@@ -11,6 +11,7 @@ demo: .venv/installed | data
 	@echo "Next: . .venv/bin/activate && cxrflow ui"
 
 test: .venv/installed
+	.venv/bin/python -m compileall -q src
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed

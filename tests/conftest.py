@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ LONGEST = (
     "test_study.py",
     "test_manual.py",
     "test_cluster.py",
-    "test_stamp.py",
+    "test_released_study.py",
 )
 
 
@@ -33,6 +34,12 @@ def shared():
 def pytest_collection_modifyitems(items):
     """The studies through DVC take longest, so each worker starts on one at once."""
     items.sort(key=lambda item: item.path.name not in LONGEST)
+
+
+def pytest_collection_finish():
+    """The imported libraries hold millions of objects, which each collection would walk."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -334,4 +334,4 @@ def test_the_command_does_not_import_torch(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith("AUC 0.750")
+    assert "\nAUC 0.750" in done.stdout

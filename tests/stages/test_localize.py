@@ -23,7 +23,7 @@ def test_the_served_ensemble_draws_where_it_calls_the_class(tmp_path, monkeypatc
     backbone = {"name": "resnet18", "cut": "layer2", "head": "pool", "weights": "random"}
     params["train"] = {"backbones": [backbone], "size": 32, "fit": {"epochs": 1}}
     params["data"]["size"], params["evaluate"]["replicates"] = 64, 200
-    params["split"] |= {"test": 0.3, "validation": 0.3}
+    params["split"] |= {"test": 0.3, "validation": 0.3, "folds": None}
     params["localize"] = {"boxes": ["../data/reader_boxes.csv"], "gallery": 0}
     Path("params.yaml").write_text(yaml.safe_dump(params, sort_keys=False))
     for stage in STAGES[: STAGES.index("localize") + 1]:

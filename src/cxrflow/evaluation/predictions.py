@@ -39,14 +39,12 @@ def as_served(raw: np.ndarray, decision: Decision, radiographs: Scored) -> Score
 
 
 def predictions_sheet(
-    raw: np.ndarray, decision: Decision, test: PhaseData, subgroups: list[str], *, sealed: bool
+    raw: np.ndarray, decision: Decision, test: PhaseData, subgroups: list[str]
 ) -> pd.DataFrame:
-    """The rows of predictions.csv, in the form that `cxrflow evaluate` reads; none if sealed.
+    """The rows of predictions.csv, in the form that `cxrflow evaluate` reads.
 
     With out-of-fold scores, they are those of cross_validation.csv, but for its `fold`.
     """
-    if sealed:
-        raw, test = raw[..., :0, :], replace(test, rows=test.rows[:0], targets=test.targets[:0])
     rows, named = test.rows, [column_name(name) for name in subgroups]
     if missing := [name for name in named if name not in rows]:
         raise InputError(

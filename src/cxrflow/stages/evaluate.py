@@ -1,5 +1,6 @@
 """Evaluate the served ensemble: its predictions, metrics and tables."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -94,6 +95,10 @@ def run(study: Study) -> None:
 
 
 def _sheet(study: Study, radiographs: PhaseData, *, hidden: bool) -> pd.DataFrame:
+    """The table of these radiographs' predictions. If hidden, it has no rows and reads no score."""
+    if hidden:
+        rows, targets = radiographs.rows[:0], radiographs.targets[:0]
+        radiographs = replace(radiographs, rows=rows, targets=targets)
     raw, settings = read_raw_scores(study, radiographs.rows.file_hash), study.params.evaluate
     columns = [*settings.subgroups, *settings.baseline]
-    return predictions_sheet(raw, read_decision(study), radiographs, columns, sealed=hidden)
+    return predictions_sheet(raw, read_decision(study), radiographs, columns)

@@ -94,7 +94,7 @@ def validate_externally(
         registered={"name": version.name, "version": str(version.version), "members": []},
         internal=internal,
     )
-    predictions = predictions_sheet(raw, decision, external.phase, [], sealed=False)
+    predictions = predictions_sheet(raw, decision, external.phase, [])
     if unfamiliar is not None:
         predictions["unfamiliar"] = unfamiliar.astype(int)
     write_table(predictions, folder / "predictions.csv")

@@ -76,7 +76,11 @@ def test_a_class_too_small_for_the_folds_is_named_and_init_avoids_it(cohort_of, 
     assert split(cohort, **changes)[1][0].rows.fold.max() == ill
 
 
-@pytest.mark.parametrize("own", [{}, {"folds": 5, "kind": "site", "hold_out": "B"}])
+@pytest.mark.parametrize("own", [{}, {"folds": 5, "annotated_to_test": True}])
 def test_a_test_share_of_0_needs_folds_and_nobody_held_out(own):
     with pytest.raises(ValueError, match="test: 0"):
         SplitSettings(test=0, **own)
+
+
+def test_a_held_out_site_is_tested_whatever_the_test_share():
+    assert SplitSettings(test=0, folds=5, kind="site", hold_out="B").test > 0

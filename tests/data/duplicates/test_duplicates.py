@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps
 
-from cxrflow.data import duplicates
-from cxrflow.data.duplicates import find_pictures, fingerprints
+from cxrflow.data.duplicates import find_pictures, fingerprints, matching
 from cxrflow.data.phantoms import draw_phantoms
 from cxrflow.data.store import ImageStore
 
@@ -106,8 +105,8 @@ def test_shared_text_and_borders_join_nothing_and_hide_no_copy(tmp_path, monkeyp
         pen.rectangle((0, 0, 180, 95), fill=0)
         pen.text((35, 35), "PORTABLE AP\nSEMI-ERECT", fill=255, font_size=20, stroke_width=1)
         pen.text((140, 195), "WARD 7", fill=255, font_size=20, stroke_width=1)
-    overlaid, is_copy = [], duplicates.is_copy
-    monkeypatch.setattr(duplicates, "is_copy", lambda *pair: overlaid.append(1) or is_copy(*pair))
+    overlaid, is_copy = [], matching.is_copy
+    monkeypatch.setattr(matching, "is_copy", lambda *pair: overlaid.append(1) or is_copy(*pair))
     assert groups(tmp_path, save(tmp_path, [*pictures, edited(pictures[4], scale=0.8)])) == [
         [4, 30]
     ]
