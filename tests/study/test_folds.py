@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 from workspace import Workspace
 
 from cxrflow import open_study
@@ -83,6 +84,18 @@ def test_without_a_test_set_the_cross_validated_auc_leads(untested):
     printed = untested.cxrflow("evaluate", "out/cross_validation.csv", "--json")
     figures, _ = json.JSONDecoder().raw_decode(printed[printed.index("{") :])
     assert figures["auc"] == pytest.approx(metrics["auc"])
+
+
+def test_the_report_says_which_figures_pool_the_folds(untested):
+    sheet = pd.read_csv(untested / "out/cross_validation.csv")
+    pooled = roc_auc_score(sheet.label, sheet.score)
+    aucs = pd.read_csv(untested / "out/evaluation/auc.csv", index_col="method").auc
+    assert aucs["bootstrap"] == pytest.approx(pooled, abs=1e-3) != aucs["default"]
+    assert untested.report.count(f"pooled here, which gives an AUC of {aucs['bootstrap']:.3f}") >= 2
+    assert "use thresholds set on the other folds" in untested.report
+    assert "The mean of 3 networks" in untested.report and "A single network" not in untested.report
+    assert "Cross-validation AUC" in untested.cxrflow("evaluate", "out/cross_validation.csv")
+    assert "cross_validation.csv" in untested.cxrflow("evaluate", "out/predictions.csv", code=1)
 
 
 def test_changing_test_labels_changes_no_model(tested):

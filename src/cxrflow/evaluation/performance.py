@@ -1,6 +1,7 @@
 """The tables of one model's performance: AUC, operating points, confusion and calibration."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,11 @@ def flatten(estimates: Mapping[str, Estimate]) -> Row:
 
 
 def auc_intervals(scored: Scored) -> dict[str, Estimate]:
-    """The default interval, then the others that papers print."""
-    auc, images = scored.auc, len(scored.truth)
-    if auc is None:
+    """The default interval, then the others that papers print, which pool any folds."""
+    default, images = scored.auc, len(scored.truth)
+    if scored.folds is not None:
+        scored = replace(scored, rows=scored.rows.drop(columns="fold"))
+    if default is None or (auc := scored.auc) is None:
         return {"default": UNDEFINED}
     by_image = mean_auc(class_aucs(scored.truth, scored.scores, np.arange(images)))
     draws = [
@@ -34,7 +37,7 @@ def auc_intervals(scored: Scored) -> dict[str, Estimate]:
     ]
     exact = clopper_pearson(round(auc.value * images), images)
     intervals = {
-        "default": auc,
+        "default": default,
         "obuchowski": wald(auc.value, auc.variance),
         "bootstrap": Estimate(auc.value, *percentiles(np.mean(draws, axis=0))),
         "one_image_per_patient": scored.one_image_per_patient().auc or UNDEFINED,

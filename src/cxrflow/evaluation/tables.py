@@ -85,6 +85,7 @@ def evaluate(
         "task": scored.task,
         "classes": list(scored.classes),
         "has_patients": "patient_id" in scored.rows or "patient_group" in scored.rows,
+        "out_of_fold": scored.folds is not None,
         "interval": scored.auc and scored.auc.method,
         "replicates": scored.settings.replicates,
         "prevalence": scored.settings.prevalence,

@@ -88,6 +88,8 @@ def _points(facts: Facts) -> Iterator[str]:
             score = "uncalibrated score" if row.rule == FIXED else "score"
             where = f" ({score} of {number(row.threshold, '{:.4g}'.format)} or more)"
         yield f"{as_text(point.replace('_', ' ').capitalize(), 40)}{where}: {both_rates(rates)}."
+    if facts.out_of_fold:
+        yield cross_validation.OTHER_FOLDS_THRESHOLDS
 
 
 def _audits(facts: Facts) -> Iterator[str]:
@@ -107,7 +109,7 @@ def _limits(facts: Facts) -> Iterator[str]:
     if facts.out_of_fold and cross_validation.choices(facts):
         yield cross_validation.optimism(facts)
     elif facts.out_of_fold:
-        yield "The figures are of each fold's networks, with the other folds' thresholds."
+        yield "The figures are of each fold's networks, not of their mean."
     elif facts.sealed:
         yield "The test set is sealed. The model was chosen on these data, which flatters it."
     yield (

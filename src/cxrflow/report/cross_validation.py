@@ -5,6 +5,10 @@ from cxrflow.data.splits import TEST
 from cxrflow.report.blocks import count, interval, listed
 from cxrflow.report.facts import Facts
 
+OTHER_FOLDS_THRESHOLDS = (
+    "Each fold's rates use thresholds set on the other folds, not the final model's thresholds."
+)
+
 
 def auc_title(facts: Facts) -> str:
     """Cross-validated AUC 0.740 (0.630 to 0.830)"""
@@ -47,9 +51,9 @@ def which_to_quote(facts: Facts) -> str:
     if choices(facts):
         why = "nothing was chosen on the test patients"
     elif facts.params["split"]["kind"] != "patient":
-        why = "the test patients were not drawn at random, so it shows how the model transfers"
+        why = "the test patients were not drawn at random, so they show how the model transfers"
     elif fewest >= FEWEST_TESTED:
-        why = "it measures the final model itself, on patients who were set aside"
+        why = "the test set measures the final model itself, on patients who were set aside"
     else:
         return (
             "Quote the cross-validated AUC, and give the test AUC beside it: the smallest class "

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cxrflow.data.splits import TEST
+from cxrflow.data.splits import CROSS_VALIDATION
 from cxrflow.evaluation.results import Evaluation
 from cxrflow.report.blocks import interval, listed
 
@@ -37,13 +37,27 @@ def left_out_note(evaluation: Evaluation) -> str:
 
 
 def interval_note(evaluation: Evaluation) -> str:
-    """A sentence that names the method of the AUC's interval, or empty if there is no AUC."""
+    """How the AUC's interval was made, or empty if there is no AUC."""
     if not (method := INTERVALS.get(evaluation.about["interval"])):
         return ""
     unit = ", with the patient as the sampling unit" * evaluation.about["has_patients"]
-    folded = "folds" in evaluation.about and evaluation.about["split"] != TEST
-    widened = ", widened because the folds share training patients" * folded
-    return f"The 95% interval is by {method}{unit}{widened}."
+    if not evaluation.about.get("out_of_fold"):
+        return f"The 95% interval is by {method}{unit}."
+    return (
+        "It compares only radiographs of the same fold, which one model scored. The 95% interval "
+        f"is by {method}{unit}, widened because the folds share training patients."
+    )
+
+
+def pooled_note(evaluation: Evaluation) -> str:
+    """Why a curve of out-of-fold scores has another area than their AUC; otherwise empty."""
+    aucs = evaluation.tables["auc"].set_index("method")["auc"]
+    if not evaluation.about.get("out_of_fold") or "obuchowski" not in aucs:
+        return ""
+    return (
+        f" The folds are pooled here, which gives an AUC of {float(aucs['obuchowski']):.3f}; the "
+        f"cross-validated AUC of {float(aucs['default']):.3f} is taken within folds."
+    )
 
 
 def coinciding_notes(evaluation: Evaluation) -> list[str]:
@@ -58,7 +72,8 @@ def coinciding_notes(evaluation: Evaluation) -> list[str]:
 def auc_line(evaluation: Evaluation) -> str:
     """As "Test AUC 0.915 (0.901 to 0.928) on 120 radiographs of 80 patients"."""
     about, figures = evaluation.about, evaluation.about["headline"]
-    auc = f"{about['split'].capitalize()} AUC {interval(figures['auc'])}".lstrip()
+    split = about["split"] or CROSS_VALIDATION * about.get("out_of_fold", False)
+    auc = f"{split.capitalize()} AUC {interval(figures['auc'])}".lstrip()
     if left_out := averaged_classes(evaluation)[1]:
         auc += f", the mean over {share_averaged(evaluation)} (not {listed(left_out)}),"
     unit = f"of {figures['patients']:,} patients"

@@ -24,7 +24,9 @@ def require(rows: pd.DataFrame, columns: Sequence[str], path: Path) -> None:
                 f'{path} has no column "{name}". Its columns are: {", ".join(rows.columns[:30])}.',
             )
     if rows.empty:
-        raise InputError("empty_file", f"{path} has a header but no rows.")
+        instead = " A study's out-of-fold scores are in out/cross_validation.csv."
+        hint = instead * (path.name == "predictions.csv")
+        raise InputError("empty_file", f"{path} has a header but no rows.{hint}")
 
 
 def refuse(cells: pd.Series, bad: pd.Series | Bools, path: Path, cause: str, why: str) -> None:

@@ -59,7 +59,7 @@ def _items(facts: Facts) -> Iterator[tuple[str, str, str]]:
         "Choice of the final model",
         best if facts.ensembles[1:] else "Only one model was considered",
     )
-    yield "27", "Ensemble", ensemble(served).capitalize()
+    yield "27", "Ensemble", ensemble(served, facts.folds).capitalize()
     if any(facts.localization):
         yield "31", "Explainability", "Localisation"
     yield "32", "Internal testing", "None yet: the test set is sealed" if facts.sealed else auc

@@ -4,8 +4,15 @@ from collections.abc import Iterator
 
 from cxrflow.evaluation.scored import MACRO
 from cxrflow.report.blocks import Block, count, table
+from cxrflow.report.cross_validation import OTHER_FOLDS_THRESHOLDS
 from cxrflow.report.facts import Facts
-from cxrflow.report.macro import auc_line, coinciding_notes, interval_note, left_out_note
+from cxrflow.report.macro import (
+    auc_line,
+    coinciding_notes,
+    interval_note,
+    left_out_note,
+    pooled_note,
+)
 from cxrflow.stats.measures import CELLS, MEASURES
 from cxrflow.stats.sample_size import PLAUSIBLE_AUC, PLAUSIBLE_SENSITIVITY, USEFUL_WIDTH
 
@@ -25,7 +32,8 @@ def served(facts: Facts) -> Iterator[Block]:
     about, key = facts.about, ["point", *facts.by_class]
     yield f"{auc_line(facts.evaluation)}. {interval_note(facts.evaluation)}"
     yield from coinciding_notes(facts.evaluation)
-    yield facts.picture("roc", f"ROC curve on the {facts.radiographs}, with the operating points.")
+    caption = f"ROC curve on the {facts.radiographs}, with the operating points."
+    yield facts.picture("roc", caption + pooled_note(facts.evaluation))
     if facts.by_class:
         yield facts.table(
             "classes",
@@ -40,6 +48,8 @@ def served(facts: Facts) -> Iterator[Block]:
         note="A radiograph is called positive if its score is at or above the threshold.",
     )
     note = "PPV and NPV apply at the prevalence among these radiographs."
+    if facts.out_of_fold:
+        note += f" {OTHER_FOLDS_THRESHOLDS}"
     if about["task"] == "multiclass":
         note += " For the most likely class, the macro row's accuracy is the overall accuracy."
     yield facts.table(
@@ -121,7 +131,7 @@ def other_intervals(facts: Facts) -> Iterator[Block]:
         ["method", "auc"],
         note="These are for comparison with published results: quote the interval under "
         "Performance. The last three treat radiographs as independent, so they are too narrow "
-        "when patients have several.",
+        "when patients have several." + pooled_note(facts.evaluation),
     )
 
 

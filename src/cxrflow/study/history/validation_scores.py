@@ -61,8 +61,8 @@ def find_version(text: str, here: Path) -> Version:
             return _load(study, model, text)
     raise InputError(
         "no_model",
-        f"The study in {study.root} is not built yet. Run `dvc repro` there; in a clone, "
-        "`dvc pull` first.",
+        f"The study in {study.root} has not been built by this release of cxrflow. Run `dvc repro` "
+        "there; in a clone, `dvc pull` first.",
     )
 
 
@@ -83,9 +83,10 @@ def _model_numbered(study: Study, name: str, number: str) -> str:
         )
     if not models:
         known = ", ".join(sorted(set(numbers.values()), key=int))
+        wanted = f"of {name} in {ALIAS}" if number == ALIAS else f"{number} of {name}"
         raise InputError(
             "no_model",
-            f"This study has no version {'in ' * (number == ALIAS)}{number} of {name}. "
+            f"This study has no version {wanted}. "
             + (f"Name one of {known}." if known else "Check the name, or run `dvc repro`."),
         )
     return models[0]
