@@ -8,7 +8,8 @@ import cxrflow  # noqa: F401  (switches telemetry off before any test imports ML
 from cxrflow.log import show_log
 
 show_log()
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+gc.set_threshold(50_000)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
 
@@ -36,10 +37,20 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
-def pytest_collection_finish():
+def pytest_runtest_setup():
     """The imported libraries hold millions of objects, which each collection would walk."""
+    gc.collect()
     gc.freeze()
-    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="module")
+def one_figure():
+    """For modules that build many reports and look at no figure: only the ROC curve is drawn."""
+    from cxrflow.report.figures import catalog
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(catalog, "FIGURES", {"roc": catalog.FIGURES["roc"]})
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from workspace import Workspace
 
+pytestmark = pytest.mark.usefixtures("one_figure")
 ROOT, RELEASE = Path(__file__).parents[2], "cfb0549"
 BUILD = """
 from pathlib import Path

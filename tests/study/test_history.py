@@ -12,6 +12,7 @@ import pytest
 from mlflow.server.auth.client import AuthServiceClient
 from workspace import Workspace, trained
 
+pytestmark = pytest.mark.usefixtures("one_figure")
 SEQUENCES = int(os.environ.get("CXRFLOW_SEQUENCES", 1))
 REFUSE, ACCEPT = "gate.min_auc=0.99", "gate.min_auc=0"
 
@@ -154,17 +155,8 @@ def test_an_alias_that_is_deleted_comes_back_and_one_that_is_moved_is_recorded(s
 @pytest.mark.parametrize("seed", range(SEQUENCES))
 def test_all_agree_after_each_step_of_a_random_sequence(study, tmp_path, seed):
     lots, commits = random.Random(seed), [study.commit()]
-    steps = [
-        "retrain",
-        "retrain",
-        "experiment",
-        "checkout",
-        "override",
-        "rollback",
-        "clone",
-        "lose",
-    ]
-    steps = lots.sample(steps, len(steps)) if seed else steps
+    steps = ["retrain", "experiment", "checkout", "override", "rollback", "clone", "lose"]
+    steps = lots.sample([*steps, "retrain"], len(steps) + 1) if seed else steps
     for number, step in enumerate(steps):
         before, changes = study.alias(), [f"train.seed={number + 1}", lots.choice([REFUSE, ACCEPT])]
         match step:

@@ -8,6 +8,8 @@ from workspace import Workspace
 
 IMAGE = "../data/images/P0001_1.dcm"
 
+pytestmark = pytest.mark.usefixtures("one_figure")
+
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):

@@ -11,6 +11,8 @@ import cxrflow
 
 PAGE = Path(__file__).parents[2] / "docs/notebooks.md"
 
+pytestmark = pytest.mark.usefixtures("one_figure")
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
