@@ -72,7 +72,7 @@ def run(study: Study) -> None:
         metrics["cross_validation"] = {"auc": metrics[VALIDATION]["auc"]}
         searched = bool(study.params.tune.trials)
         optimistic = chosen_on_folds(candidates["models"], phases, searched=searched)
-        evaluation.about.update(folds=folds, optimistic=optimistic)
+        evaluation.about.update(optimistic=optimistic)
     if not settings.sealed:
         metrics |= evaluation.about["headline"]
         # The use is recorded first, so that a killed run cannot hide it. Without a test set,
